@@ -85,12 +85,12 @@ def many_files(folder, count):
 # In one process, since starting a thousand would take longer than every other benchmark.
 LOADS = """
 import sqlite3, sys
-from lakemill import metadata
-from lakemill.ingest import ingest
+from lakemill.seeds import select_tables
+from lakemill.pipeline.ingest import ingest
 from lakemill.project import Project
 
 project, source = Project.find(), sqlite3.connect("erp.sqlite", isolation_level=None)
-selection = metadata.select(project)
+selection = select_tables(project)
 for n in range(int(sys.argv[1])):
     source.execute("update t set version = ? where id % 100 = ?", (n + 1, n % 100))
     assert all(load.status == "loaded" for load in ingest(project, selection, str(n)))

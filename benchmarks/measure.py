@@ -12,7 +12,7 @@ from pathlib import Path
 
 import duckdb
 
-from lakemill.cli import NO_TELEMETRY
+from lakemill.ui.cli import NO_TELEMETRY
 
 
 @dataclass(frozen=True)

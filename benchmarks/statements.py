@@ -8,14 +8,14 @@ import sqlite3
 from contextlib import closing
 
 from benchmarks.measure import session
-from lakemill import metadata
-from lakemill.build import build
-from lakemill.cli import NO_TELEMETRY
-from lakemill.ingest import ingest
+from lakemill.pipeline.build import build
+from lakemill.pipeline.ingest import ingest
+from lakemill.pipeline.run.identity import new_run_id
+from lakemill.pipeline.validate import validate
 from lakemill.project import Project
-from lakemill.run.identity import new_run_id
-from lakemill.sync import sync
-from lakemill.validate import validate
+from lakemill.seeds import select_tables
+from lakemill.seeds.sync import sync
+from lakemill.ui.cli import NO_TELEMETRY
 from tests.support.lake import Lake
 from tests.support.sail import databricks_on_sail
 
@@ -54,13 +54,13 @@ def make_project(root):
             rules="table,column,rule,argument\n" + "".join(f"*,{rule}\n" for rule in RULES),
         )
     project = Project(root, "dev")
-    sync(project, metadata.select(project))
+    sync(project, select_tables(project))
     return project
 
 
 def count(sail, project, domain, log):
     """The statements of each step of `lakemill run`. They go to `log` too."""
-    selection, run_id, counts = metadata.select(project, [domain]), new_run_id(), {}
+    selection, run_id, counts = select_tables(project, [domain]), new_run_id(), {}
     for name, step in STEPS.items():
         sail.statements.clear()
         results = step(project, selection, run_id)

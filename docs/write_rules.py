@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from lakemill.metadata.catalogue import Entry, Parameter, read_catalogue
 from lakemill.project import Project
+from lakemill.seeds.catalogue import Entry, Parameter, read_catalogue
 
 PAGE = Path(__file__).with_name("rules.md")
 START = "<!-- Written by docs/write_rules.py from macros/lakemill/rules/catalogue.toml, down to the end. -->"

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from lakemill.cli import NO_TELEMETRY
+from lakemill.ui.cli import NO_TELEMETRY
 from tests.support.lake import Lake
 
 os.environ.update(NO_TELEMETRY)

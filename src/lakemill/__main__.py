@@ -1,3 +1,3 @@
-from lakemill.cli import main
+from lakemill.ui.cli import main
 
 main()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus, unquote
 
 from lakemill.errors import UsageError
-from lakemill.metadata.records import Connection
 from lakemill.project import Project
+from lakemill.seeds.records import Connection
 
 if TYPE_CHECKING:
     from dlt.common.configuration.providers import ConfigProvider

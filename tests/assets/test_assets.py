@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from lakemill import assets
+from lakemill.databricks import assets
 from tests.support.sail import databricks_on_sail
 from tests.support.workspace import fake_workspace
 

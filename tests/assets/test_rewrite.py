@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lakemill.assets.definition import Definition
-from lakemill.assets.rewrite import rewrite
+from lakemill.databricks.assets.definition import Definition
+from lakemill.databricks.assets.rewrite import rewrite
 from lakemill.errors import LakemillError
 
 # `@` is the catalog. Every `dev` must stay.

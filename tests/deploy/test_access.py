@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from lakemill.deploy import guarded
-from lakemill.metadata import read_seeds
+from lakemill.databricks.deploy import guarded
+from lakemill.seeds import read_seeds
 
 HEADER = "object,column,kind,principals,value\n"
 ACCESS = """\

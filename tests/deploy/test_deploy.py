@@ -13,8 +13,8 @@ import yaml
 from databricks.sdk.service.jobs import JobSettings
 from databricks.sdk.service.sql import AlertV2
 
-from lakemill.deploy import wheels
-from lakemill.metadata.quartz import quartz
+from lakemill.databricks.deploy import wheels
+from lakemill.seeds.quartz import quartz
 from tests.deploy.deployed import deploy, jobs, tasks
 
 

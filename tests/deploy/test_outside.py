@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lakemill.deploy import outside
+from lakemill.databricks.deploy import outside
 from lakemill.project import Project
 from tests.deploy.deployed import deploy, jobs
 

@@ -12,9 +12,9 @@ import zipfile
 
 import pytest
 
-from lakemill.deploy import wheels
-from lakemill.deploy.launcher import environment, task
-from lakemill.deploy.launcher.processes import TaskFailed
+from lakemill.databricks.deploy import wheels
+from lakemill.databricks.deploy.launcher import environment, task
+from lakemill.databricks.deploy.launcher.processes import TaskFailed
 from tests.deploy.deployed import deploy, jobs, tasks
 from tests.support.lake import REPOSITORY
 from tests.support.needs import missing

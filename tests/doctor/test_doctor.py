@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from lakemill import conformance
+from lakemill.databricks import conformance
 from tests.support.sail import databricks_on_sail
 from tests.support.workspace import fake_workspace
 from tests.support.workspace.catalog import UnityCatalog

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from lakemill.sites.live import operations
+from lakemill.plants.live import operations
 from tests.support.lake import REPOSITORY, Lake
 
 BATCHES = 150

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from lakemill.sites.landing import table_landing
-from lakemill.sites.live import operations, view
-from lakemill.sites.seeds import read_sites
+from lakemill.plants.landing import table_landing
+from lakemill.plants.live import operations, view
+from lakemill.plants.seeds import read_sites
 from lakemill.warehouse import connect
 from lakemill_sources.edge import config, records
 from lakemill_sources.edge.records import SECOND, Sample

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from lakemill.kinds._feeds import spool_path
-from lakemill.metadata import read_seeds
+from lakemill.seeds import read_seeds
 from lakemill_sources.messages.rows import Message
 from lakemill_sources.messages.spool import Spool
 

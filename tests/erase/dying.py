@@ -27,7 +27,7 @@ def killer(root):
 
 
 def _die_at(arguments, owner, name, text):
-    from lakemill import cli
+    from lakemill.ui import cli
 
     real = getattr(owner := pkgutil.resolve_name(owner), name)
 
@@ -47,8 +47,8 @@ if __name__ == "__main__":
         arguments, point = json.loads(line)
         if arguments[0] == "erase":
             for module in (
-                "lakemill.run.erasing",
-                "lakemill.build.tracing",
+                "lakemill.governance.erasure.erasing",
+                "lakemill.pipeline.build.tracing",
                 "dbt.adapters.duckdb",
                 "dlt",
                 "pandas",

@@ -96,7 +96,7 @@ def test_only_new_loads_are_copied_and_a_killed_backup_leaves_the_last_one_whole
     small.cli("ingest")
 
     with killer(small.root) as kill:
-        kill(["backup"], ["lakemill.backup.location:Location", "commit", ""])
+        kill(["backup"], ["lakemill.governance.backup.location:Location", "commit", ""])
     other = Lake.create(tmp_path / "other")
     other.cli("restore")
     assert other.rows("select id from d_bronze.t") == [("1",)]

@@ -141,9 +141,9 @@ def test_an_erasure_that_is_killed_again_and_again_is_finished_by_the_next(clini
         (warehouse, "execute", 'delete from "d_bronze"."visits" where _row'),
         ("lakemill_sources.cdc_files.archive:Archive", "_log", "rewritten"),
         ("lakemill_sources.messages.spool:Spool", "_scrub", ""),
-        ("lakemill.publish.delivery", "deliver", ""),
+        ("lakemill.pipeline.publish.delivery", "deliver", ""),
         (warehouse, "execute", "detach copied"),
-        ("lakemill.backup.location:Location", "commit", ""),
+        ("lakemill.governance.backup.location:Location", "commit", ""),
     ]
     with killer(clinic.root) as kill:
         for number, point in enumerate(points):

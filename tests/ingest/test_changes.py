@@ -140,8 +140,8 @@ def test_a_table_that_the_engine_refuses_stops_no_other(source):
 
 
 def test_rows_too_wide_for_the_memory_limit_still_load(source, monkeypatch):
-    monkeypatch.setattr("lakemill.ingest.job.LEAST_MIB", 16)
-    monkeypatch.setattr("lakemill.ingest.job._mib_a_thread", lambda shape: 0)
+    monkeypatch.setattr("lakemill.pipeline.ingest.job.LEAST_MIB", 16)
+    monkeypatch.setattr("lakemill.pipeline.ingest.job._mib_a_thread", lambda shape: 0)
     source.load([{"id": number, "text": str(number) * 5_000_000} for number in range(8)])
     assert source.live("length(text)") == Counter({(5_000_000,): 8})
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from lakemill.ingest.ledger import Ledger
+from lakemill.pipeline.ingest.ledger import Ledger
 from lakemill.project import Project
 from lakemill.warehouse import WarehouseError, connect
 from lakemill.warehouse.lease import lease
@@ -78,9 +78,9 @@ def test_every_way_of_loading(source, sail, monkeypatch):
 def test_small_tables_share_their_statements_and_large_ones_go_alone(tmp_path, sail, monkeypatch):
     source = scripted(Lake.create(tmp_path / "O'Brien's"), monkeypatch)
     aim(source, monkeypatch, "dev")
-    monkeypatch.setattr("lakemill.ingest.pool.POOL_CELLS", 100)
-    monkeypatch.setattr("lakemill.ingest.difference.MOST_LISTED", 20)
-    monkeypatch.setattr("lakemill.ingest.ledger.TEXT_A_STATEMENT", 3000)
+    monkeypatch.setattr("lakemill.pipeline.ingest.pool.POOL_CELLS", 100)
+    monkeypatch.setattr("lakemill.pipeline.ingest.difference.MOST_LISTED", 20)
+    monkeypatch.setattr("lakemill.pipeline.ingest.ledger.TEXT_A_STATEMENT", 3000)
     monkeypatch.setattr("tests.support.sail_connector.LONGEST_STATEMENT", 6000)
     files = {f"it's\\file {number}.csv": "0" * 16 for number in range(200)}
     source.tables("a,db,a", "large,db,large", "b,db,b")

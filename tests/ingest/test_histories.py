@@ -72,8 +72,8 @@ def as_counter(rows):
 @pytest.mark.parametrize("seed", range(2))
 def test_live_bronze_equals_the_source(source, monkeypatch, seed):
     if seed:  # as large tables are compared, with so few sums that rows must share them
-        monkeypatch.setattr("lakemill.ingest.difference.FEWEST_ROWS_TO_SKETCH", 0)
-        monkeypatch.setattr("lakemill.ingest.sketch.BITS", 3)
+        monkeypatch.setattr("lakemill.pipeline.ingest.difference.FEWEST_ROWS_TO_SKETCH", 0)
+        monkeypatch.setattr("lakemill.pipeline.ingest.sketch.BITS", 3)
     chance = random.Random(seed)
     worlds = {
         f"{kind.__name__.lower()}{n}": kind() for kind in (Whole, Files, Messages) for n in range(TABLES)

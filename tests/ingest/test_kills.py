@@ -11,7 +11,7 @@ from tests.ingest.scripted import live_rows
 # Dies just before the first call of a method whose arguments hold some text.
 DYING = """
 import os, pkgutil, signal, sys
-from lakemill import cli
+from lakemill.ui import cli
 
 owner, method, text = pkgutil.resolve_name(sys.argv[1]), *sys.argv[2:]
 real = getattr(owner, method)
@@ -30,9 +30,9 @@ WAREHOUSE = "lakemill.warehouse.duck:DuckWarehouse"
 @pytest.mark.parametrize(
     "point",
     [
-        ("lakemill.ingest.shape:Shape", "conform", "second"),
+        ("lakemill.pipeline.ingest.shape:Shape", "conform", "second"),
         (WAREHOUSE, "execute", 'insert into "ops"."loads"'),
-        ("lakemill.ingest.read:Read", "acknowledge", ""),
+        ("lakemill.pipeline.ingest.read:Read", "acknowledge", ""),
     ],
     ids=["while landing", "before the commit", "between two tables"],
 )

@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from lakemill.ingest import repeats
-from lakemill.ingest.changes import Changes
+from lakemill.pipeline.ingest import repeats
+from lakemill.pipeline.ingest.changes import Changes
 
 RED, BLUE = [{"id": 1, "colour": "red"}], [{"id": 1, "colour": "blue"}]
 

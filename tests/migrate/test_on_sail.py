@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from lakemill.migrate import migrate
+from lakemill.databricks.migrate import migrate
 from lakemill.warehouse import connect, lease
 from tests.support.lake import Lake
 from tests.support.sail import databricks_on_sail

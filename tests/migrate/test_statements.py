@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lakemill.migrate.scripts import Script
-from lakemill.migrate.splitter import split
+from lakemill.databricks.migrate.scripts import Script
+from lakemill.databricks.migrate.splitter import split
 
 STATEMENTS = [
     "select 'a;b', \"c;d\", `e;f`, 'it\\'s;', r'\\'",

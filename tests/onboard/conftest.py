@@ -1,6 +1,6 @@
 import pytest
 
-from lakemill.metadata import editing
+from lakemill.seeds import editing
 
 
 @pytest.fixture

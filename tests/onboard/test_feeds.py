@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka import Producer
 
-from lakemill.metadata import editing
+from lakemill.seeds import editing
 from lakemill_sources.messages.rows import Message
 from lakemill_sources.messages.spool import Spool
 from tests.sources.fake_cosmos import KEY, FakeCosmos

@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from lakemill.metadata import editing
+from lakemill.seeds import editing
 
 
 @pytest.fixture(autouse=True)

@@ -6,8 +6,8 @@ from decimal import Decimal
 import pytest
 from sqlglot import exp
 
-from lakemill.pipeline_import.queries import SAME_ON_BOTH, Catalogue, function_name, parse
-from lakemill.pipeline_import.schema import Field
+from lakemill.authoring.importing.queries import SAME_ON_BOTH, Catalogue, function_name, parse
+from lakemill.authoring.importing.schema import Field
 from tests.support.spark import jvm_spark
 
 TYPES = {

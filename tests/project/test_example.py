@@ -7,7 +7,7 @@ import tomllib
 
 import pytest
 
-from lakemill.run.previewing import preview
+from lakemill.authoring.preview.previewing import preview
 from tests.manual.following import follow
 from tests.support.lake import REPOSITORY, Lake
 from tests.support.needs import missing

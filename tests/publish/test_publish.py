@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
 
-from lakemill.publish.csv_text import as_json_text
-from lakemill.publish.layout import sorted_by
+from lakemill.pipeline.publish.csv_text import as_json_text
+from lakemill.pipeline.publish.layout import sorted_by
 from tests.support.kept import Kept
 from tests.support.lake import Lake
 from tests.support.postgres import postgres
@@ -222,8 +222,8 @@ def test_a_full_disk_leaves_the_old_copy(lake, monkeypatch):
 
 KILLED = """
 import os, sys
-from lakemill import cli
-from lakemill.publish import database
+from lakemill.ui import cli
+from lakemill.pipeline.publish import database
 from lakemill_sources import durable
 def die(*arguments):
     os._exit(9)

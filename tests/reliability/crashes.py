@@ -17,8 +17,8 @@ from functools import partial
 from pathlib import Path
 
 import lakemill
-from lakemill.cli import NO_TELEMETRY
-from lakemill.validate.importing import import_great_expectations
+from lakemill.pipeline.validate.importing import import_great_expectations
+from lakemill.ui.cli import NO_TELEMETRY
 from tests.reliability.faults import Fork, Moment, apart, fill_disk, limit_files, small_disk
 from tests.reliability.scenarios import SCENARIOS
 from tests.support.lake import Lake

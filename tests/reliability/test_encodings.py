@@ -2,7 +2,7 @@
 
 import pytest
 
-from lakemill.metadata.toml_file import read_toml
+from lakemill.seeds.toml_file import read_toml
 from lakemill_sources.text import best_reading
 from tests.reliability.fuzzing import assert_none, texts
 

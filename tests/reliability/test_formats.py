@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 from fastapi.testclient import TestClient
 
-from lakemill.serve.app import application
-from lakemill.serve.settings import Settings
+from lakemill.ui.web.app import application
+from lakemill.ui.web.settings import Settings
 from tests.reliability.scenarios import FirstRun
 from tests.support.kept import Kept
 from tests.support.lake import Lake

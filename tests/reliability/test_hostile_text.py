@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 import pytest
 from fastapi.testclient import TestClient
 
-from lakemill.metadata.cells import spell_items, spell_text
-from lakemill.serve.app import application
-from lakemill.serve.settings import Settings
+from lakemill.seeds.cells import spell_items, spell_text
+from lakemill.ui.web.app import application
+from lakemill.ui.web.settings import Settings
 from tests.support.lake import Lake
 
 HOSTILE = (

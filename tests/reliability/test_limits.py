@@ -11,8 +11,8 @@ import openpyxl
 import pytest
 from fastapi.testclient import TestClient
 
-from lakemill.serve.app import application
-from lakemill.serve.settings import Settings
+from lakemill.ui.web.app import application
+from lakemill.ui.web.settings import Settings
 from lakemill_sources.contract import FAULT
 from lakemill_sources.messages.rows import Message, rows_of
 from lakemill_sources.records import to_arrow

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 from croniter import croniter
 
+from lakemill.databricks.migrate.splitter import split
 from lakemill.errors import UsageError
-from lakemill.metadata import cells, formats, options, publishing
-from lakemill.metadata.quartz import quartz
-from lakemill.migrate.splitter import split
+from lakemill.seeds import cells, formats, options, publishing
+from lakemill.seeds.quartz import quartz
 from lakemill_sources.cdc_files.framing import Framing
 from lakemill_sources.contract import SourceError
 from lakemill_sources.files.layout import Unreadable

@@ -6,10 +6,10 @@ import agate
 import duckdb
 import pytest
 
-from lakemill.conformance.macros import load_macros
+from lakemill.databricks.conformance.macros import load_macros
 from lakemill.errors import UsageError
-from lakemill.metadata import cells, formats, layout, names, regex, sql
-from lakemill.metadata.sheet import read_sheet
+from lakemill.seeds import cells, formats, layout, names, regex, sql
+from lakemill.seeds.sheet import read_sheet
 from tests.reliability.fuzzing import assert_none, attempt, mutations, texts
 from tests.support.lake import REPOSITORY
 

@@ -2,8 +2,8 @@
 
 # ruff: noqa: E501 - the SQL reads best in long lines
 
-from lakemill.run.history import COLUMNS as RUNS
-from lakemill.validate.history import COLUMNS as VALIDATIONS
+from lakemill.pipeline.run.history import COLUMNS as RUNS
+from lakemill.pipeline.validate.history import COLUMNS as VALIDATIONS
 from lakemill.warehouse import connect, ops
 
 

@@ -5,11 +5,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from lakemill import metadata
 from lakemill.errors import LakemillError
-from lakemill.notify import Condition, announce
-from lakemill.notify.webhook import Webhook, form_of
-from lakemill.run.continuous import Poller
+from lakemill.pipeline.notify import Condition, announce
+from lakemill.pipeline.notify.webhook import Webhook, form_of
+from lakemill.pipeline.run.continuous import Poller
+from lakemill.seeds import select_tables
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_each_trouble_and_recovery_is_posted_once(lake, chat, monkeypatch, caplo
 
     monkeypatch.setattr(Poller, "poll", scripted)
     with pytest.raises(KeyboardInterrupt):
-        Poller(lake.project, None, 0, metadata.select(lake.project)).run()
+        Poller(lake.project, None, 0, select_tables(lake.project)).run()
     assert told[1] == [["shop.late could not be loaded from erp.", "shop.orders is stale."]]
     assert told[4] == [["shop.late loads again.", "shop.orders is fresh again."]]
     assert told[2] == told[3] == told[5] == []

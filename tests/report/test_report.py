@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lakemill import metadata
-from lakemill.report import gather, remove_reports
+from lakemill.seeds import select_tables
+from lakemill.ui.report import gather, remove_reports
 from lakemill.warehouse.duck import DuckWarehouse
 from tests.report.past import invent_past
 from tests.support.lake import Lake
@@ -70,9 +70,7 @@ def shop(tmp_path_factory):
 
 
 def tables(lake):
-    return {
-        t["id"].partition(".")[2]: t for t in gather(lake.project, metadata.select(lake.project))["tables"]
-    }
+    return {t["id"].partition(".")[2]: t for t in gather(lake.project, select_tables(lake.project))["tables"]}
 
 
 def page_of(lake, *options):
@@ -118,7 +116,7 @@ def test_a_table_goes_stale_when_runs_stop(shop, monkeypatch):
         def now(cls, tz=None):
             return datetime.now(tz) + timedelta(hours=3)
 
-    monkeypatch.setattr("lakemill.report.datetime", Later)
+    monkeypatch.setattr("lakemill.ui.report.datetime", Later)
     assert tables(shop)["recent"]["health"] == "stale"
 
 

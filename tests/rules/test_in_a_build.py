@@ -7,8 +7,8 @@ import re
 
 import pytest
 
-from lakemill.metadata.catalogue import read_catalogue
 from lakemill.project import Project
+from lakemill.seeds.catalogue import read_catalogue
 from lakemill.warehouse import connect
 from tests.support.lake import REPOSITORY
 from tests.support.sail import databricks_on_sail

@@ -11,12 +11,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from lakemill.conformance import check_conformance
-from lakemill.conformance.cases import Case, read_cases
-from lakemill.conformance.macros import load_macros
+from lakemill.databricks.conformance import check_conformance
+from lakemill.databricks.conformance.cases import Case, read_cases
+from lakemill.databricks.conformance.macros import load_macros
 from lakemill.errors import UsageError
-from lakemill.metadata.catalogue import read_catalogue
 from lakemill.project import Project
+from lakemill.seeds.catalogue import read_catalogue
 from lakemill.warehouse.salt import _pads
 from tests.support.lake import REPOSITORY
 from tests.support.spark import jvm_spark

@@ -3,8 +3,8 @@
 import re
 import runpy
 
-from lakemill.metadata.catalogue import read_catalogue
 from lakemill.project import Project
+from lakemill.seeds.catalogue import read_catalogue
 from tests.support.lake import REPOSITORY
 
 PREFIXES = {"text": "clean", "typed": "adjust", "check": "check", "mask": "hide"}

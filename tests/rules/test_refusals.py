@@ -2,10 +2,10 @@
 
 import pytest
 
-from lakemill.conformance.cases import Case
-from lakemill.conformance.macros import load_macros
+from lakemill.databricks.conformance.cases import Case
+from lakemill.databricks.conformance.macros import load_macros
 from lakemill.errors import UsageError
-from lakemill.metadata import cells
+from lakemill.seeds import cells
 from tests.support.lake import REPOSITORY
 
 

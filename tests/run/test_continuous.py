@@ -6,14 +6,14 @@ from datetime import timedelta
 
 import pytest
 
-from lakemill import metadata
-from lakemill.run.continuous import Poller
+from lakemill.pipeline.run.continuous import Poller
+from lakemill.seeds import select_tables
 from tests.run.shop import change, line, open_shop
 
 
 def test_polls_build_only_what_changed_and_outlast_an_outage(lake, capsys):
     open_shop(lake).seed("shop", rules="table,rule\n")
-    poller = Poller(lake.project, None, 0, metadata.select(lake.project))
+    poller = Poller(lake.project, None, 0, select_tables(lake.project))
 
     def poll():
         poller.poll()
@@ -42,7 +42,7 @@ def test_polls_build_only_what_changed_and_outlast_an_outage(lake, capsys):
 
 def test_a_scheduled_table_waits_for_its_time(lake):
     open_shop(lake)
-    selection = metadata.select(lake.project, ["shop.people"])
+    selection = select_tables(lake.project, ["shop.people"])
     poller = Poller(lake.project, None, 0, selection)
     feed = replace(selection.tables[0].feeds[0], options={"schedule": "0 0 1 1 *"})
     assert poller.schedule.is_due(feed)

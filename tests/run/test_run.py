@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from lakemill.ingest import Loaded
-from lakemill.run.summary import describe_loads
+from lakemill.pipeline.ingest import Loaded
+from lakemill.pipeline.run.summary import describe_loads
 from lakemill.warehouse import connect
 from lakemill.warehouse.lock import exclusive
 from tests.run.shop import change, line, open_shop

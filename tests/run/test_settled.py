@@ -2,7 +2,7 @@
 
 import pytest
 
-from lakemill.build import dbt
+from lakemill.pipeline.build import dbt
 from tests.run.shop import change, line, open_shop
 from tests.support.lake import Lake
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from lakemill.metadata import cells, editing, read_seeds
-from lakemill.metadata.names import snake_case
+from lakemill.seeds import cells, editing, read_seeds
+from lakemill.seeds.names import snake_case
 
 FILE = "seeds/sales/sales_rules.csv"
 PLAIN = """table,column,rule,argument,value,limit

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from fastapi.testclient import TestClient
 
-from lakemill.serve.app import application
-from lakemill.serve.settings import Settings
+from lakemill.ui.web.app import application
+from lakemill.ui.web.settings import Settings
 
 RULES = """
     table,column,rule,argument,Notes

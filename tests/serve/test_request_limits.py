@@ -6,7 +6,7 @@ import httpx
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lakemill.publish.layout import GROUP_ROWS
+from lakemill.pipeline.publish.layout import GROUP_ROWS
 from tests.reliability.test_limits import CPU_SECONDS, MEMORY, MIB, resource
 from tests.serve.shop import server
 

@@ -9,7 +9,7 @@ import sys
 import threading
 
 # A step is one call of a function in these packages.
-_STEPS_IN = ("lakemill.ingest", "lakemill.warehouse", "lakemill.kinds.", "lakemill_sources")
+_STEPS_IN = ("lakemill.pipeline.ingest", "lakemill.warehouse", "lakemill.kinds.", "lakemill_sources")
 # Each process is forked from a server that has imported these already, which saves seconds apiece.
 _SLOW_IMPORTS = (
     *("lakemill", "lakemill_sources", "dlt", "duckdb", "pyarrow", "pandas", "sqlalchemy", "sqlglot"),
@@ -54,7 +54,7 @@ def run_killed(root, arguments, step=None, prepare=None):
 
 
 def _run(root, arguments, environment, fatal_step, steps, prepare):
-    from lakemill import cli
+    from lakemill.ui import cli
 
     # A collection would touch, and so copy, every page that the server has filled.
     gc.disable()

@@ -26,7 +26,8 @@ def capped(mebibytes, setup=""):
     return (
         "-c",
         f"import resource; resource.setrlimit(resource.RLIMIT_DATA, ({mebibytes * MIB},) * 2)\n"
-        f"resource.setrlimit(resource.RLIMIT_CPU, (30, 30))\n{setup}\nfrom lakemill import cli; cli.main()",
+        f"resource.setrlimit(resource.RLIMIT_CPU, (30, 30))\n{setup}\n"
+        "from lakemill.ui import cli; cli.main()",
     )
 
 

@@ -9,8 +9,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from lakemill import cli
 from lakemill.project import Project
+from lakemill.ui import cli
 from lakemill.warehouse import connect
 
 REPOSITORY = Path(__file__).parents[2]
@@ -65,10 +65,10 @@ class Lake:
 
     def build(self, *selectors):
         """Silver and gold alone, as `run` builds them: {"domain.table": Built}."""
-        from lakemill.build import build
-        from lakemill.metadata import select
+        from lakemill.pipeline.build import build
+        from lakemill.seeds import select_tables
 
-        built = build(self.project, select(self.project, list(selectors) or None), "test")
+        built = build(self.project, select_tables(self.project, list(selectors) or None), "test")
         return {f"{found.domain}.{found.table}": found for found in built}
 
     def shell(self, program, *arguments, expect=0, env=None):

@@ -7,9 +7,9 @@ from decimal import Decimal
 
 import pytest
 
-from lakemill import metadata
+from lakemill.pipeline.validate import validate
 from lakemill.project import Project
-from lakemill.validate import validate
+from lakemill.seeds import select_tables
 from lakemill.warehouse import connect, ops
 from tests.support.lake import Lake
 from tests.support.sail import databricks_on_sail
@@ -147,7 +147,7 @@ def judged(request, tmp_path_factory):
     with nullcontext() if lake.project.is_local else databricks_on_sail(lake.root / "sail"):
         tables = "lots,db,t,ID,\nempty,db,t,,\ntwice,db,t,id,\nhistory,db,t,id,scd2"
         prepare(lake, [rule for rule, _ in RULES], tables)
-        done = validate(lake.project, metadata.select(lake.project), "run")
+        done = validate(lake.project, select_tables(lake.project), "run")
         assert lake.rows("select count(*) from ops.validations") == [(sum(len(t.results) for t in done),)]
     return {table.table: table.results for table in done}
 
@@ -232,7 +232,7 @@ def test_an_unbuilt_table_and_an_unreadable_suite_are_errors(lake):
 
 def test_only_a_passed_and_unchanged_table_is_skipped(lake):
     def skipped():
-        return validate(lake.project, metadata.select(lake.project), "run", skip_unchanged=True)[0].skipped
+        return validate(lake.project, select_tables(lake.project), "run", skip_unchanged=True)[0].skipped
 
     build = "insert into ops.builds (domain, table_name, built_at) values ('s', 'lots', now())"
     prepare(lake, ["lots,,row_count,1..,,,"])

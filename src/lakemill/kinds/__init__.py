@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import TYPE_CHECKING
 
-from lakemill.metadata.records import Feed
 from lakemill.project import Project
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource

@@ -8,9 +8,9 @@ from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 from lakemill.kinds import Request
-from lakemill.metadata.cells import duration
-from lakemill.metadata.records import Feed
 from lakemill.project import Project
+from lakemill.seeds.cells import duration
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from lakemill_sources.entra import Entra

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from lakemill.errors import UsageError
 from lakemill.kinds import Request
-from lakemill.metadata.records import Feed
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from lakemill_sources.files.layout import Layout

@@ -5,9 +5,9 @@ from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 from lakemill.kinds import sql
-from lakemill.metadata.names import snake_case
-from lakemill.metadata.records import Feed, Table
 from lakemill.project import Project
+from lakemill.seeds.names import snake_case
+from lakemill.seeds.records import Feed, Table
 
 CONNECTION_OPTIONS = {
     **sql.CONNECTION_OPTIONS,

@@ -10,9 +10,9 @@ from lakemill.kinds import Kind, Request
 from lakemill.kinds._feeds import check_feed
 from lakemill.kinds._layout import LAYOUT, LAYOUT_OPTIONS, Parsers, character, options_of, parsed, refusals
 from lakemill.kinds.files import SETTLE, SETTLE_HELP, location_of, storage_of
-from lakemill.metadata.cells import duration, items
-from lakemill.metadata.records import Feed
 from lakemill.project import Project
+from lakemill.seeds.cells import duration, items
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource

@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from lakemill.kinds import Kind, Request, _feeds
-from lakemill.metadata.cells import duration
-from lakemill.metadata.names import snake_case
-from lakemill.metadata.records import Feed
+from lakemill.seeds.cells import duration
+from lakemill.seeds.names import snake_case
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from lakemill.errors import LakemillError
 from lakemill.kinds import Kind, Request
 from lakemill.kinds._layout import LAYOUT, LAYOUT_OPTIONS, Parsers, layout_of, parsed, refusals
-from lakemill.metadata.cells import duration
-from lakemill.metadata.records import Feed
+from lakemill.seeds.cells import duration
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource

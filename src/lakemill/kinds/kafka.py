@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from lakemill.kinds import Kind, Request, _feeds
-from lakemill.metadata.cells import duration
-from lakemill.metadata.records import Feed
+from lakemill.seeds.cells import duration
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource

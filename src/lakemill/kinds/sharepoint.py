@@ -8,9 +8,9 @@ from lakemill.errors import LakemillError
 from lakemill.kinds import Kind, Request
 from lakemill.kinds._feeds import no_secret
 from lakemill.kinds._layout import LAYOUT, LAYOUT_OPTIONS, Parsers, layout_of, parsed, refusals
-from lakemill.metadata.cells import flag
-from lakemill.metadata.records import Feed
 from lakemill.project import Project
+from lakemill.seeds.cells import flag
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource

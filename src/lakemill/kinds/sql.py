@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from zoneinfo import ZoneInfo
 
 from lakemill.kinds import Kind, Request
-from lakemill.metadata.cells import CellError, duration
-from lakemill.metadata.records import Feed
-from lakemill.metadata.tables import MOVING
+from lakemill.seeds.cells import CellError, duration
+from lakemill.seeds.records import Feed
+from lakemill.seeds.tables import MOVING
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource

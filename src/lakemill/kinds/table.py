@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from lakemill.kinds import Kind, sql
-from lakemill.metadata.records import Feed
+from lakemill.seeds.records import Feed
 
 
 def name_parts(location: str, feed: Feed) -> list[str]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from lakemill.errors import UsageError
 from lakemill.kinds import Kind, Request, _feeds
-from lakemill.metadata.records import Feed
 from lakemill.project import Project
+from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
     import pyarrow as pa

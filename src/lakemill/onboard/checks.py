@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import sqlglot
 from sqlglot import exp
 
-from lakemill.metadata import cells
+from lakemill.seeds import cells
 
 _BOUNDS: dict[type, str] = {exp.GTE: "min", exp.LTE: "max", exp.GT: ">", exp.LT: "<"}
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lakemill.metadata import cells
-from lakemill.metadata.names import snake_case
 from lakemill.onboard.looks import Look, look_of
 from lakemill.onboard.naming import ends_in, has_word
 from lakemill.onboard.personal import is_personal
 from lakemill.onboard.sample import Items, Sample
 from lakemill.onboard.suggestions import Suggestion, from_constraints, from_profile
+from lakemill.seeds import cells
+from lakemill.seeds.names import snake_case
 from lakemill_sources.contract import SourceError
 from lakemill_sources.sql.catalogue import ForeignKey
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
 from lakemill.errors import UsageError
-from lakemill.metadata import editing, read_seeds
 from lakemill.project import Project
+from lakemill.seeds import editing, read_seeds
 
 FORMAT = 1
 SEEDS = ("tables", "columns", "rules")

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Container
 from itertools import count
 
-from lakemill.metadata.names import MAX_NAME, snake_case
+from lakemill.seeds.names import MAX_NAME, snake_case
 
 
 def table_name(text: str) -> str:

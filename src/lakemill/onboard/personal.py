@@ -3,9 +3,9 @@
 import re
 from itertools import islice
 
-from lakemill.metadata.names import snake_case
 from lakemill.onboard.naming import ends_in, has_word
 from lakemill.onboard.sample import Field
+from lakemill.seeds.names import snake_case
 
 EMAIL = re.compile(r"[^@\s\"]{1,64}@[^@\s\"]{1,200}\.[A-Za-z]{2,}")
 

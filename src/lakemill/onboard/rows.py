@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from lakemill.metadata import cells
-from lakemill.metadata.names import snake_case
 from lakemill.onboard.drafts import Draft
 from lakemill.onboard.merge import Merge, Row
 from lakemill.onboard.naming import column_name, table_name, unused
 from lakemill.onboard.suggestions import Suggestion
+from lakemill.seeds import cells
+from lakemill.seeds.names import snake_case
 
 _ENOUGH_LINKS = 5
 _FORMULA_STARTS = "=+-@"

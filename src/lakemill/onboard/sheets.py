@@ -12,10 +12,10 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook
 
 from lakemill.errors import UsageError
-from lakemill.metadata.layout import BY_NAME
-from lakemill.metadata.names import snake_case
-from lakemill.metadata.records import Place
-from lakemill.metadata.sheet import MAX_BYTES, MAX_TITLE_LINES
+from lakemill.seeds.layout import BY_NAME
+from lakemill.seeds.names import snake_case
+from lakemill.seeds.records import Place
+from lakemill.seeds.sheet import MAX_BYTES, MAX_TITLE_LINES
 from lakemill_sources.files.layout import Unreadable
 from lakemill_sources.files.workbook import check_size
 

@@ -4,11 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 from lakemill.errors import UsageError
 from lakemill.kinds import kind
-from lakemill.metadata import read_seeds
-from lakemill.metadata.names import suggest
-from lakemill.metadata.options import TABLE_OPTIONS
-from lakemill.metadata.reading import domain_names
-from lakemill.metadata.records import Domain, Feed
 from lakemill.onboard.drafts import draft
 from lakemill.onboard.merge import Merge, Onboarded
 from lakemill.onboard.rows import Writer
@@ -16,6 +11,11 @@ from lakemill.onboard.sample import Exploder
 from lakemill.onboard.survey import Survey
 from lakemill.project import Project
 from lakemill.secrets import Secrets
+from lakemill.seeds import read_seeds
+from lakemill.seeds.names import suggest
+from lakemill.seeds.options import TABLE_OPTIONS
+from lakemill.seeds.reading import domain_names
+from lakemill.seeds.records import Domain, Feed
 from lakemill_sources.contract import SourceError
 
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from lakemill.metadata import cells
 from lakemill.onboard.checks import rules_of
 from lakemill.onboard.looks import Look
 from lakemill.onboard.naming import ends_in, has_word
 from lakemill.onboard.personal import EMAIL
 from lakemill.onboard.sample import Field, Sample
+from lakemill.seeds import cells
 
 ENOUGH_ROWS = 50
 _MOST_CHOICES = 12

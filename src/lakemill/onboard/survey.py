@@ -8,12 +8,12 @@ from functools import partial
 
 from lakemill.errors import LakemillError, UsageError
 from lakemill.kinds import Request, kind, sql
-from lakemill.metadata.records import Connection, Feed
 from lakemill.onboard import feeds
 from lakemill.onboard.naming import table_name
 from lakemill.onboard.sample import MAX_ROWS, Exploder, Field, Items, Sample, type_name
 from lakemill.project import Project
 from lakemill.secrets import Secrets
+from lakemill.seeds.records import Connection, Feed
 from lakemill.warehouse import connect
 from lakemill_sources.contract import Reading, SourceError
 from lakemill_sources.sql.catalogue import catalogue

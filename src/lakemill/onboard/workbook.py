@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lakemill.errors import UsageError
-from lakemill.metadata import SeedProblems, cells, read_seeds
-from lakemill.metadata.layout import BY_NAME
-from lakemill.metadata.names import is_identifier, snake_case
-from lakemill.metadata.reading import domain_names
-from lakemill.metadata.records import Place, Problem
 from lakemill.onboard.merge import SEEDS, Merge, Onboarded, Row
 from lakemill.onboard.naming import column_name, table_name
 from lakemill.onboard.sheets import Line, read_sheets
 from lakemill.project import Project
+from lakemill.seeds import SeedProblems, cells, read_seeds
+from lakemill.seeds.layout import BY_NAME
+from lakemill.seeds.names import is_identifier, snake_case
+from lakemill.seeds.reading import domain_names
+from lakemill.seeds.records import Place, Problem
 
 # What makes two rows the same row.
 _IDENTITY = {

@@ -1,0 +1,1 @@
+"""Tools for those who write seeds: start a project, import, preview and review."""

@@ -1,0 +1,93 @@
+"""Composes a preview: the seeds are synced and compiled in a scratch copy, so the project stays as it is."""
+
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import yaml
+
+from lakemill.authoring.preview import Effect, compare
+from lakemill.errors import LakemillError, UsageError
+from lakemill.pipeline.build import preview_queries
+from lakemill.pipeline.build.inputs import FOLDERS
+from lakemill.pipeline.build.settled import Settled
+from lakemill.project import Project
+from lakemill.seeds import select_tables
+from lakemill.seeds.readers import with_readers
+from lakemill.seeds.records import Mart, Selection, Table
+from lakemill.seeds.sync import refresh_macros, sync
+from lakemill.warehouse import connect
+from lakemill.warehouse.lock import exclusive
+from lakemill.warehouse.memory import limit_memory, with_room
+
+
+def preview(
+    project: Project,
+    selectors: Sequence[str] | None,
+    edits: Mapping[str, bytes] | None = None,
+    samples: int = 5,
+) -> list[Effect]:
+    """`edits` gives seed files that are not saved yet, by their path from the project's root."""
+    if project.is_local and not project.database.exists():
+        raise LakemillError("There is no warehouse to compare with. Run `lakemill run` first.")
+    with exclusive(project):
+        copy = Project(project.work / "preview", project.target)
+        _copy(project.root, copy.root)
+        for file, content in (edits or {}).items():
+            (copy.root / file).parent.mkdir(parents=True, exist_ok=True)
+            (copy.root / file).write_bytes(content)
+        is_upgraded = bool(refresh_macros(copy))
+        selection = select_tables(copy, list(selectors) if selectors else None)
+        doubted = _in_doubt(selection, set() if is_upgraded else _settled(project, selection, edits or {}))
+        if doubted:
+            selection = _narrowed(copy, selection, doubted)
+            sync(copy, selection)
+        models = preview_queries(copy, selection, project.database) if doubted else {}
+        with connect(project, read_only=True) as warehouse:
+            limit_memory(warehouse)
+            return compare(warehouse, models, samples, partial(with_room, warehouse))
+
+
+def _settled(project: Project, selection: Selection, unsaved: Collection[str]) -> set[str]:
+    """The models that nothing has touched since the last run, on disk or in the `unsaved` files."""
+    folders = {PurePosixPath(file).parent.name for file in unsaved}
+    if "seeds" in folders:
+        return set()
+    return {model for model in Settled(project, selection).models if model.partition("__")[0] not in folders}
+
+
+def _in_doubt(selection: Selection, settled: set[str]) -> set[str]:
+    """The domains in which an edit may show. Compiling the others would be most of a preview's time."""
+    tables: list[Table | Mart] = [*selection.tables, *selection.marts]
+    doubted = with_readers(selection, {table.model for table in tables} - settled)
+    return {model.partition("__")[0] for model in doubted}
+
+
+def _narrowed(project: Project, selection: Selection, domains: set[str]) -> Selection:
+    if domains >= set(selection.domains):
+        return selection
+    whole = domains.intersection(selection.whole_domains)
+    tables: list[Table | Mart] = [*selection.tables, *selection.marts]
+    singles = [f"{table.domain}.{table.name}" for table in tables if table.domain in domains - whole]
+    return select_tables(project, [*sorted(whole), *singles])
+
+
+def _copy(root: Path, copy: Path) -> None:
+    """All that dbt parses. Its cache in the copy stays, since it goes by the files' contents."""
+    try:
+        settings = dict(yaml.safe_load((root / "dbt_project.yml").read_bytes()))
+    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise UsageError(f"dbt_project.yml cannot be read: {error}") from error
+    folders = {"seeds", "macros", "models", settings.get("packages-install-path", "dbt_packages")}
+    folders.update(folder for key, default in FOLDERS.items() for folder in settings.get(key, default))
+    for folder in sorted(map(Path, folders)):
+        # Any other path would lead out of the copy, or hold it.
+        if folder.parts and not folder.anchor and ".." not in folder.parts:
+            shutil.rmtree(copy / folder, ignore_errors=True)
+            if (root / folder).is_dir():
+                shutil.copytree(root / folder, copy / folder)
+    for stale in (*copy.glob("*.yml"), *copy.glob(".dbtignore")):
+        stale.unlink()
+    for file in (*root.glob("*.yml"), *root.glob(".dbtignore")):
+        shutil.copyfile(file, copy / file.name)

@@ -1,0 +1,1 @@
+"""What only a Databricks workspace needs: deployment, assets, migrations and their checks."""

@@ -1,0 +1,1 @@
+"""Who may see data, and how long it is kept: access, erasure, retention and backup."""

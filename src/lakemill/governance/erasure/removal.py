@@ -1,0 +1,109 @@
+"""Removes the rows that sieves catch from bronze, silver, quarantine and the feeds' own files."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from lakemill.governance.erasure.likeness import Cells, Signs, naming_columns, telling_columns
+from lakemill.governance.erasure.registry import Key, Rows, Sieve
+from lakemill.governance.erasure.registry.sieve import SIGNS, Sifting
+from lakemill.governance.erasure.registry.stores import sweep
+from lakemill.governance.erasure.traced import all_tables
+from lakemill.kinds.sharepoint import sweep_documents
+from lakemill.project import Project
+from lakemill.seeds.records import Seeds, Table
+from lakemill.warehouse import Warehouse
+from lakemill.warehouse.bronze import ERASED, Bronze, Scratch, bronze_tables
+
+Counts = dict[str, int]
+"""Rows or records, by the table or file that holds them."""
+
+
+@dataclass
+class Removal:
+    project: Project
+    warehouse: Warehouse
+    key: Key
+    sieves: Sequence[Sieve]
+    seeds: Seeds
+    counts: Counts = field(default_factory=dict)
+    concerned: list[tuple[str, str]] = field(default_factory=list)
+    """The domain and name of each bronze table that was searched."""
+
+    @property
+    def tables(self) -> list[Table]:
+        return [
+            table
+            for table in all_tables(self.seeds)
+            if any(sieve.source_for(feed) for sieve in self.sieves for feed in table.feeds)
+        ]
+
+    def signs(self, named: Collection[tuple[str, str]]) -> Signs:
+        """Those that the sieves have, and those of the rows that are yet to be removed.
+
+        Only the `named` tables give texts. A product that only this person ordered says nothing of them.
+        """
+        found = [{p: marks for p, marks in sieve.marks.items() if p.kind in SIGNS} for sieve in self.sieves]
+        names = naming_columns(self.sieves)
+        for bronze, query in self._searched():
+            name = (bronze.domain, bronze.table)
+            tells = telling_columns([s for s in self.sieves if (s.domain, s.table) == name and name in named])
+            with Scratch(self.warehouse, bronze) as scratch:
+                ids = scratch.store("erased", query)
+                for schema in (bronze.schema, f"{bronze.domain}_silver"):
+                    if "_row" in (types := self.warehouse.columns(schema, bronze.table)):
+                        relation = self.warehouse.table(schema, bronze.table)
+                        found.append(
+                            Cells(self.warehouse, self.key, relation, types).signs(ids, names, tells)
+                        )
+        signs: Signs = defaultdict(set)
+        for probe, digests in (pair for some in found for pair in some.items()):
+            signs[probe] |= digests
+        return signs
+
+    def run(self, run_id: str, *, dry_run: bool) -> Counts:
+        for bronze, query in self._searched():
+            self.concerned.append((bronze.domain, bronze.table))
+            self.remove(bronze, query, run_id, dry_run=dry_run)
+        for feed in (feed for table in self.tables for feed in table.feeds):
+            self.counts |= sweep(self.project, feed, self.key, self.sieves, dry_run=dry_run)
+            if not dry_run:
+                sweep_documents(self.project, self.warehouse, feed)
+        return self.counts
+
+    def _searched(self) -> Iterator[tuple[Bronze, str]]:
+        listed = {(table.domain, table.name): table for table in self.tables}
+        for name, bronze in bronze_tables(self.warehouse).items():
+            if query := self.erased_rows(bronze, listed.get(name)):
+                yield bronze, query
+
+    def erased_rows(self, bronze: Bronze, table: Table | None) -> str:
+        """A query for the ids; blank if no sieve concerns the table."""
+        queries = []
+        for sieve in self.sieves:
+            sources = {
+                f.source: name for f in (table.feeds if table else ()) if (name := sieve.source_for(f))
+            }
+            is_own = (sieve.domain, sieve.table) == (bronze.domain, bronze.table)
+            if is_own or sources:
+                rows = Rows(bronze.relation, bronze.entries, None if is_own else sources)
+                queries.append(Sifting(self.warehouse, self.key, sieve, rows).erased_rows())
+        return " union all ".join(queries)
+
+    def remove(self, bronze: Bronze, query: str, run_id: str, *, dry_run: bool) -> None:
+        """Take the rows whose ids the query gives out of all three layers."""
+        with Scratch(self.warehouse, bronze) as scratch:
+            ids, holding = scratch.store("erased", query), []
+            for layer in ("bronze", "silver", "quarantine"):
+                schema = f"{bronze.domain}_{layer}"
+                table = self.warehouse.table(schema, bronze.table)
+                if "_row" in self.warehouse.columns(schema, bronze.table) and (
+                    count := scratch.count(f"{table} where _row in (select _row from {ids})")
+                ):
+                    self.counts[f"{schema}.{bronze.table}"] = count
+                    holding.append(table)
+            if holding and not dry_run:
+                # A rebuild would clear silver too, but it may fail. Bronze is last, since it gives the ids.
+                with bronze.rewriting(self.warehouse, run_id, ERASED):
+                    for table in reversed(holding):
+                        scratch.remove(table, ids)

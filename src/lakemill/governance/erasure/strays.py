@@ -1,0 +1,206 @@
+"""The tables that no rebuild reaches: snapshots, those that have left the seeds, and other people's.
+
+The person's rows are deleted from what this project wrote. The rest is only searched.
+"""
+
+import json
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from lakemill.governance.erasure.likeness import Cells, Signs
+from lakemill.governance.erasure.registry import Sieve
+from lakemill.governance.erasure.removal import Removal
+from lakemill.governance.erasure.traced import all_tables, with_dependants
+from lakemill.kinds.table import name_parts
+from lakemill.secrets import Secrets
+from lakemill.seeds.names import snake_case
+from lakemill.seeds.records import Feed, Seeds
+from lakemill.warehouse import Warehouse, WarehouseError
+from lakemill.warehouse.bronze import bronze_tables
+from lakemill.warehouse.salt import SCHEMA
+
+Name = tuple[str, str]
+Role = Literal["record", "derived", "foreign"]
+"""A record holds rows that nothing can make again, so it loses only those that are certainly the person's."""
+Remains = dict[str, str]
+"""By place, why the person may still be there and what to do."""
+
+LAYERS = ("bronze", "silver", "quarantine", "gold")
+_STORED = """
+select table_schema, table_name from information_schema.tables
+where table_type not in ('VIEW', 'FOREIGN', 'LOCAL TEMPORARY') and table_schema <> 'information_schema'
+order by table_schema, table_name
+"""
+
+
+@dataclass
+class Strays:
+    removal: Removal
+    signs: Signs
+    roles: dict[Name, Role]
+
+    def remove(self, run_id: str, *, dry_run: bool) -> None:
+        removal, warehouse = self.removal, self.removal.warehouse
+        bronze = {(table.schema, table.table): table for table in bronze_tables(warehouse).values()}
+        for name, role in self.roles.items():
+            if role == "foreign" or not (likeness := (cells := self._cells(name)).likeness(self.signs)):
+                continue
+            theirs = likeness.certain if role == "record" else likeness.any
+            if name in bronze:
+                rows = f"select _row from {cells.relation} where true and {theirs}"
+                removal.remove(bronze[name], rows, run_id, dry_run=dry_run)
+            elif count := cells.count(theirs):
+                place = ".".join(name)
+                removal.counts[place] = count + (0 if dry_run else removal.counts.get(place, 0))
+                if not dry_run:
+                    cells.delete(theirs)
+
+    def remains(self, rebuilt: Collection[Name], stubborn: Callable[[], Collection[Name]]) -> Remains:
+        """Where they still are, but for the rows that `remove` takes.
+
+        Of the `rebuilt`, only those that refuse a full refresh can have them. `stubborn` starts dbt to tell.
+        """
+        found = {}
+        for name, role in self.roles.items():
+            if role == "derived":
+                continue
+            try:
+                count = self._count(name, role, name in rebuilt)
+            except WarehouseError as error:
+                found[".".join(name)] = f"could not be searched: {error}"
+                continue
+            if not count or (name in rebuilt and _folded(name) not in stubborn()):
+                continue
+            if role == "record":
+                found[".".join(name)] = f"has {_rows(count)} that may be theirs. Delete those that are."
+            else:
+                found[".".join(name)] = f"has {_rows(count)} of theirs, and is not lakemill's to change."
+        return found | dict(self._in_sources())
+
+    def _count(self, name: Name, role: Role, is_rebuilt: bool) -> int:
+        cells = self._cells(name)
+        if not (likeness := cells.likeness(self.signs)):
+            return 0
+        if role == "record":
+            return cells.count(f"{likeness.any} and not {likeness.certain}")
+        # A snapshot that has lost its definition.
+        if "dbt_scd_id" in cells.types:
+            return cells.count(likeness.any)
+        return cells.count(f"({likeness.certain} or {likeness.likely})" if is_rebuilt else likeness.certain)
+
+    def _cells(self, name: Name) -> Cells:
+        warehouse = self.removal.warehouse
+        return Cells(warehouse, self.removal.key, warehouse.table(*name), warehouse.columns(*name))
+
+    def _in_sources(self) -> Iterator[tuple[str, str]]:
+        removal = self.removal
+        for feed in (feed for table in removal.tables for feed in table.feeds):
+            if feed.connection.kind != "table":
+                continue
+            parts = _source_name(removal, feed)
+            try:
+                count = self._count_in_source(feed, ".".join(map(removal.warehouse.quote, parts)))
+            except WarehouseError as error:
+                yield ".".join(parts), f"could not be searched: {error}"
+                continue
+            if count:
+                whose = f"It is the source of {feed.domain}.{feed.table}, and not lakemill's to change."
+                yield ".".join(parts), f"has {_rows(count)} of theirs. {whose}"
+
+    def _count_in_source(self, feed: Feed, relation: str) -> int:
+        warehouse = self.removal.warehouse
+        columns = next(warehouse.batches(f"select * from {relation} limit 0")).schema.names
+        cells = Cells(warehouse, self.removal.key, relation, dict.fromkeys(columns, "text"))
+        tests = [test for sieve in self.removal.sieves for test in self._spelled(sieve, feed, columns)]
+        if likeness := cells.likeness(self.signs):
+            tests.append(likeness.any)
+        return cells.count(f"({' or '.join(tests)})") if tests else 0
+
+    def _spelled(self, sieve: Sieve, feed: Feed, columns: list[str]) -> Iterator[str]:
+        """Conditions on the source's own spellings. They find a key that another source uses too."""
+        warehouse, source = self.removal.warehouse, sieve.source_for(feed)
+        if not source:
+            return
+        cast = {snake_case(c): f"cast({warehouse.quote(c)} as {warehouse.sql_type('text')})" for c in columns}
+        known = {"_source": warehouse.literal(source)}
+        for name, column in sieve.columns.items():
+            field, path = column["fields"].get(source, ("", ""))
+            if field and not path and snake_case(field) in cast:
+                known[name] = cast[snake_case(field)]
+        for probe in sieve.probes("raw"):
+            if known.keys() >= set(probe.columns):
+                digest = self.removal.key.digest_sql(warehouse, [known[name] for name in probe.columns])
+                yield f"{digest} in ({', '.join(map(warehouse.literal, sorted(sieve.marks[probe])))})"
+
+
+def stray_tables(removal: Removal, snapshots: Callable[[], Collection[Name]]) -> dict[Name, Role]:
+    """Each table that the seeds do not describe. `snapshots` starts dbt, so it is the last to be asked."""
+    warehouse, seeds = removal.warehouse, removal.seeds
+    feeds = [feed for table in all_tables(seeds) for feed in table.feeds if feed.connection.kind == "table"]
+    sources = {tuple(part.lower() for part in _source_name(removal, feed)[-2:]) for feed in feeds}
+    listed, written = _listed(seeds), _written(warehouse)
+    models = {
+        (f"{name}_gold", model) for name, domain in seeds.domains.items() for model in domain.hand_written
+    }
+    roles: dict[Name, Role] = {}
+    for row in warehouse.rows(_STORED):
+        name = schema, _ = row["table_schema"], row["table_name"]
+        if schema in ("ops", SCHEMA) or name in listed:
+            continue
+        if name in models:
+            roles[name] = "foreign"
+        elif name in written and schema.endswith("_gold"):
+            roles[name] = _role_of_mart(removal, schema.removesuffix("_gold"), name[1])
+        elif name in written:
+            roles[name] = "record"
+        elif schema.endswith("dbt_test__audit"):
+            roles[name] = "derived"
+        else:
+            is_ours = _folded(name) not in sources and _folded(name) in snapshots()
+            roles[name] = "record" if is_ours else "foreign"
+    return roles
+
+
+def _role_of_mart(removal: Removal, domain: str, name: str) -> Role:
+    """By the tables that its last build read."""
+    query = "select max_by(state, build) as state from ops.builds where domain = ? and table_name = ?"
+    (row,) = removal.warehouse.rows(f"{query} and status = 'built'", [domain, name])
+    reads = set(json.loads(row["state"] or "{}").get("reads", ()))
+    changed = {reader.model for table in removal.tables for reader in with_dependants(removal.seeds, table)}
+    if reads & changed:
+        return "derived"
+    return "foreign" if reads and reads <= {table.model for table in all_tables(removal.seeds)} else "record"
+
+
+def _listed(seeds: Seeds) -> set[Name]:
+    found = set()
+    for name, domain in seeds.domains.items():
+        found |= {(f"{name}_{layer}", table) for table in domain.tables for layer in LAYERS[:3]}
+        found |= {(f"{name}_{layer}", mart) for mart in domain.marts for layer in LAYERS[2:]}
+        found |= {(f"{name}_quarantine", model) for model in domain.described}
+    return found
+
+
+def _written(warehouse: Warehouse) -> set[Name]:
+    rows = warehouse.rows(
+        "select distinct domain, table_name, layer from ops.builds"
+        " union select distinct domain, table_name, 'bronze' from ops.loads"
+    )
+    return {
+        (f"{row['domain']}_{layer}", row["table_name"])
+        for row in rows
+        for layer in (row["layer"], "quarantine")
+    }
+
+
+def _source_name(removal: Removal, feed: Feed) -> list[str]:
+    return name_parts(Secrets(removal.project).location(feed.connection), feed)
+
+
+def _folded(name: Name) -> Name:
+    return name[0].lower(), name[1].lower()
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

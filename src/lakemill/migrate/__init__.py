@@ -1,6 +1,0 @@
-"""Versioned DDL: each script of `migrations/` runs once, and a ledger in `ops` proves it."""
-
-from lakemill.migrate.plan import Step
-from lakemill.migrate.runner import baseline, log, migrate, resolve, status
-
-__all__ = ["Step", "baseline", "log", "migrate", "resolve", "status"]

@@ -1,0 +1,260 @@
+"""The SQL that compares landed rows with bronze and appends the difference. Both engines run the same."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from lakemill.pipeline.ingest.canonical import decimal_digits
+from lakemill.pipeline.ingest.columns import SYSTEM, Layout, fold
+from lakemill.pipeline.ingest.explode import DIGEST
+from lakemill.pipeline.ingest.ledger import Attempt
+from lakemill.pipeline.ingest.read import Read
+from lakemill.pipeline.ingest.shape import CONTROLS, EXPLODED, NUMBER
+from lakemill.warehouse import Warehouse
+from lakemill_sources import contract
+
+ROWS_A_LOAD = 2**36
+_RETRACT = "'retract'"
+
+
+class Changes:
+    """A *difference* is a table of `id` and `side`: 1 for the landed row `id`, -1 for the bronze row."""
+
+    def __init__(self, warehouse: Warehouse, read: Read, layout: Layout) -> None:
+        self.warehouse, self.read, self.layout = warehouse, read, layout
+        self.bronze = warehouse.table(f"{read.feed.domain}_bronze", read.feed.table)
+        self.source = warehouse.literal(read.feed.source)
+        self.columns = [*layout.types, *(EXPLODED if read.exploder else ())]
+        self.left_out = ""
+        """A table with the place, as `_row`, of each landed row that must not reach bronze."""
+
+    def as_bronze(self, source: str) -> str:
+        """The landed rows with bronze's own columns too, as if `source` had brought them."""
+        own = f"_n as _row, 0 as _load, current_timestamp as _loaded_at, {self.warehouse.literal(source)}"
+        return f"(select {own} as _source, * from {self._landed()}) as as_bronze"
+
+    def difference(self, narrow: Callable[[str], str]) -> str | None:
+        """The query for the difference; None when every landed row is new and nothing is gone.
+
+        `narrow` is given the query of both sides' hashes, and may give one without rows that cancel out.
+        """
+        read, reading = self.read, self.read.reading
+        has_rows = read.feed.source in read.history.filled
+        messages = read.shape.controls[contract.MESSAGE] if reading.overlaps else 0
+        if has_rows and (reading.whole or read.origins):
+            return self._by_content("true", narrow)
+        if not reading.overlaps or not read.shape.rows or not (has_rows or messages):
+            return None
+        parts = [self._by_message()] if messages else []
+        if messages < read.shape.rows:
+            parts.append(self._by_content("_message is null", narrow))
+        return " union all ".join(f"select id, side from ({part}) as part" for part in parts)
+
+    def append(self, attempt: Attempt, added: str | None, retracted: str | None) -> str:
+        """Each is SQL for a list of ids, or None for no row. A blank `added` means every landed row."""
+        parts = []
+        if added is not None:
+            chosen = f" where _n in ({added})" if added else ""
+            row = {"_row": f"{attempt.load * ROWS_A_LOAD} + _n", "_source": self.source}
+            parts.append(f"{self._select(attempt, self.columns, row)} from {self._landed()}{chosen}")
+        if retracted:
+            parts.append(
+                f"{self._select(attempt, self.columns, {'_op': _RETRACT})} from {self.bronze}"
+                f" where {self._written(self.source)} and _row in ({retracted})"
+            )
+        return self._insert(self.columns, " union all ".join(parts))
+
+    def retire(self, attempt: Attempt, sources: Sequence[str]) -> str:
+        """Retracts every live row of other sources."""
+        columns = list(dict.fromkeys(entry.column for entry in self.layout.entries if entry.column))
+        select = self._select(attempt, columns, {"_op": _RETRACT})
+        return self._insert(columns, f"{select} from {self._live(sources)}")
+
+    def delete_lost_items(self, attempt: Attempt, is_item: Callable[[str], bool]) -> str:
+        """For each version of an exploded parent, a delete of every item that the version before it had more.
+
+        The delete takes its order from the later version, so silver puts it right however late either came.
+        """
+        of_item = {entry.column for entry in self.layout.entries if is_item(entry.field)} | {"_item"}
+        copied = [name for name in (*SYSTEM, *self.columns) if name not in ("_load", "_loaded_at")]
+        values = {n: f"{'lost' if n in of_item else 'later'}.{self.warehouse.quote(n)}" for n in copied}
+        first = attempt.load * ROWS_A_LOAD + self.read.shape.rows
+        values |= {"_op": "'delete'", "_row": f"{first} + row_number() over (order by lost._row)"}
+        query = f"""
+            with family as (
+                select * from {self._live([self.read.feed.source], attempt.load)}
+                where _parent in (select _parent from {self.bronze} where _load = {attempt.load})
+            ),
+            versions as (
+                select _parent, _version, example,
+                    lag(_version) over (partition by _parent order by _version) as previous
+                from (select _parent, _version, min(_row) as example from family group by 1, 2) as each_once
+            )
+            {self._select(attempt, self.columns, values)}
+            from versions
+            join family as later on later._row = versions.example
+            join family as lost on lost._parent = versions._parent and lost._version = versions.previous
+            where lost._op = 'insert' and lost._item is not null and not exists (
+                select 1 from family as kept
+                where kept._parent = versions._parent and kept._version = versions._version
+                    and kept._item = lost._item
+            )"""
+        return self._insert(self.columns, query)
+
+    def count_live(self, sources: Sequence[str]) -> str:
+        return f"select count(*) as live from {self._live(sources)}"
+
+    def count_keys(self, *, landed: bool) -> str | None:
+        """Counts the undeleted keys in bronze or in the read. None when no key is a column of its own."""
+        source, keys = self.read.feed.source, set(map(fold, self.read.feed.keys))
+        columns = {
+            self.warehouse.quote(entry.column)
+            for entry in self.layout.entries
+            if entry.source == source and entry.column and keys & {fold(entry.field), fold(entry.name)}
+        }
+        if not columns:
+            return None
+        return f"""
+            select count(*) as live from (
+                select 1 as one from {self._landed() if landed else self._live([source])}
+                group by {", ".join(sorted(columns))} having count(case when _op = 'delete' then 1 end) = 0
+            ) as each_key"""
+
+    def _by_message(self) -> str:
+        """Retractions count too: one is all that retention leaves of an expired message."""
+        return f"""
+            select min(_n) as id, 1 as side
+            from {self._landed()}
+            where _message is not null and not exists (
+                select 1 from {self.bronze} as stored
+                where _source = {self.source} and _load <= {self.read.history.committed}
+                    and stored._message = landed._message
+            )
+            group by _message"""
+
+    def _by_content(self, among: str, narrow: Callable[[str], str]) -> str:
+        """Compares multisets: of equal rows, the side that has more gives its last ones."""
+        read, reading = self.read, self.read.reading
+        scope, gone = among, "true"
+        if not reading.whole:
+            gone = f"_origin in (select origin from {read.origins})" if read.origins else "false"
+            if not reading.overlaps:
+                scope, gone = gone, "true"
+            elif not read.origins:
+                scope += self._from_cursor()
+        hashes = self._hashes()
+        keys = ", ".join(hashes)
+        hashed = ", ".join(f"{sql} as {name}" for name, sql in hashes.items())
+        sides = [
+            f"select {hashed}, _row as id, -1 as side from {self._live([read.feed.source])} where {scope}"
+        ]
+        if read.shape.rows:
+            sides.append(f"select {hashed}, _n, 1 from {self._landed()} where {among}")
+        kept = {"true": "", "false": " and side = 1"}.get(
+            gone, f" and (side = 1 or id in (select _row from {self.bronze} where {gone}))"
+        )
+        return f"""
+            with hashed as ({narrow(" union all ".join(sides))}),
+            unequal as (
+                select {keys}, sum(side) as surplus from hashed group by {keys} having sum(side) <> 0
+            ),
+            ranked as (
+                select id, side, surplus, row_number() over (partition by {keys} order by id desc) as place
+                from hashed join unequal using ({keys})
+                where side * surplus > 0
+            )
+            select id, side from ranked where place <= abs(surplus){kept}"""
+
+    def _from_cursor(self) -> str:
+        """A look-back can only repeat rows from its own earliest cursor on, so older ones need no hash."""
+        cursor = fold(self.read.feed.cursor)
+        for column, slots in self.layout.fills.items():
+            if cursor and fold(slots[0].field) == cursor:
+                name = self.warehouse.quote(column)
+                return f" and ({name} is null or {name} >= (select min({name}) from {self._landed()}))"
+        return ""
+
+    def _hashes(self) -> dict[str, str]:
+        """Computed on both sides for each comparison and never stored, so an engine may change its hash."""
+        read = self.read
+        compared = {**self.layout.types, **dict.fromkeys(("_op", "_sequence", "_message", "_fault"), "text")}
+        # In a full load, a row that moves to another file has not changed, unless its file orders it.
+        by_origin = read.feed.load != "full" or not read.reading.whole or "_origin" in read.feed.order_by
+        if by_origin and read.shape.controls[contract.ORIGIN]:
+            compared["_origin"] = "text"
+        quoted = {self.warehouse.quote(name): type_ for name, type_ in compared.items()}
+        if read.exploder:
+            # A version of a parent is stored with all its items, those that did not change too.
+            quoted[f"right(_version, {DIGEST})"] = "text"
+        return _duckdb_hashes(quoted) if self.warehouse.engine == "duckdb" else _spark_hashes(quoted)
+
+    def _landed(self) -> str:
+        """The landed rows, under bronze's names and types."""
+        warehouse, read = self.warehouse, self.read
+        text = warehouse.sql_type("text")
+
+        def control(name: str) -> str:
+            return CONTROLS[name] if read.shape.controls[name] else f"cast(null as {text})"
+
+        deleted = f"{control(contract.OPERATION)} = '{contract.DELETE}'"
+        columns = {
+            "_n": NUMBER,
+            "_op": f"case when {deleted} then 'delete' else 'insert' end",
+            "_origin": f"coalesce({control(contract.ORIGIN)}, {warehouse.literal(read.feed.object)})",
+            "_sequence": control(contract.SEQUENCE),
+            "_message": control(contract.MESSAGE),
+            "_fault": control(contract.FAULT),
+            **{column: control(name) for column, name in EXPLODED.items() if read.exploder},
+        }
+        for column, type_ in self.layout.types.items():
+            values = [slot.landing for slot in self.layout.fills.get(column, ())] or ["null"]
+            cast = [f"cast({value} as {warehouse.sql_type(type_)})" for value in values]
+            columns[warehouse.quote(column)] = cast[0] if len(cast) == 1 else f"coalesce({', '.join(cast)})"
+        listed = ", ".join(f"{sql} as {name}" for name, sql in columns.items())
+        kept = f" where {NUMBER} not in (select _row from {self.left_out})" if self.left_out else ""
+        return f"(select {listed} from {read.relation}{kept}) as landed"
+
+    def _live(self, sources: Sequence[str], load: int = 0) -> str:
+        load = load or self.read.history.committed
+        return f"""(
+            select * from {self.bronze} as stored
+            where {self._written(", ".join(map(self.warehouse.literal, sources)), load)} and not exists (
+                select 1 from {self.bronze} as gone
+                where gone._op = {_RETRACT} and gone._load <= {load} and gone._row = stored._row
+            )
+        ) as live"""
+
+    def _written(self, sources: str, load: int = 0) -> str:
+        return (
+            f"_source in ({sources}) and _op <> {_RETRACT} and _load <= {load or self.read.history.committed}"
+        )
+
+    def _select(self, attempt: Attempt, columns: Sequence[str], values: Mapping[str, str]) -> str:
+        moment = f"cast('{attempt.at.isoformat(' ')}' as {self.warehouse.sql_type('timestamptz')})"
+        values = {"_load": f"cast({attempt.load} as bigint)", "_loaded_at": moment, **values}
+        quote = self.warehouse.quote
+        return "select " + ", ".join(
+            f"{values[name]} as {quote(name)}" if name in values else quote(name)
+            for name in (*SYSTEM, *columns)
+        )
+
+    def _insert(self, columns: Sequence[str], query: str) -> str:
+        return (
+            f"insert into {self.bronze} ({', '.join(map(self.warehouse.quote, (*SYSTEM, *columns)))}) {query}"
+        )
+
+
+def _duckdb_hashes(columns: Mapping[str, str]) -> dict[str, str]:
+    # A 128-bit decimal hashes as the xor of its halves, so 1 and -2 would collide.
+    values = [
+        f"cast({name} as varchar)" if sum(decimal_digits(type_) or ()) > 18 else name
+        for name, type_ in columns.items()
+    ]
+    return {"h1": f"hash({', '.join(values)})", "h2": f"hash({', '.join(reversed(values))})"}
+
+
+def _spark_hashes(columns: Mapping[str, str]) -> dict[str, str]:
+    # Spark's own hashes skip nulls, so (1, null) would equal (null, 1). Lengths keep values apart.
+    texts = [
+        f"hex({name})" if type_ == "binary" else f"cast({name} as string)" for name, type_ in columns.items()
+    ]
+    values = [f"coalesce(concat(cast(length({text}) as string), ':', {text}), '-')" for text in texts]
+    return {"h1": f"md5(concat({', '.join(values)}))"}

@@ -1,0 +1,179 @@
+"""One read of one feed, from opening the source to acknowledging it."""
+
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import pyarrow as pa
+from dlt.extract.exceptions import ResourceExtractionError
+from dlt.extract.pipe_iterator import PipeIterator
+
+from lakemill.errors import LakemillError
+from lakemill.kinds import Kind, Request, kind
+from lakemill.pipeline.ingest import resident
+from lakemill.pipeline.ingest.explode import Exploder
+from lakemill.pipeline.ingest.filters import filled_in
+from lakemill.pipeline.ingest.ledger import History
+from lakemill.pipeline.ingest.position import Position, what_it_reads
+from lakemill.pipeline.ingest.shape import Shape
+from lakemill.secrets import Secrets
+from lakemill.seeds.records import Feed, Table
+from lakemill.warehouse import connect
+from lakemill_sources.contract import Reading, SourceError
+
+LONGEST_MESSAGE = 2000
+
+
+@dataclass
+class Read:
+    table: Table
+    feed: Feed
+    history: History
+    secrets: Secrets
+    listed: tuple[str, ...]
+    """The source columns that the seeds name."""
+    reload: bool = False
+    continued: bool = False
+    """It goes on from a read that stopped early."""
+
+    reading: Reading = field(default_factory=Reading)
+    shape: Shape = field(default_factory=Shape)
+    position: Position = field(init=False)
+    replaces: tuple[str, ...] = ()
+    """Sources that the seeds no longer list, whose rows this read retracts."""
+    relation: str = ""
+    """SQL for the landed rows; blank when there are none."""
+    origins: str = ""
+    """SQL for the landed `reading.replaced`."""
+    content: str = ""
+    """A digest of its rows, when they are few and the whole truth."""
+    is_repeat: bool = False
+    """Bronze holds just these rows, so they were not landed."""
+    error: str = ""
+
+    @property
+    def kind(self) -> Kind:
+        return kind(self.feed.connection.kind)
+
+    @property
+    def rereadable(self) -> bool:
+        """A table or folder can be read whole again. A broker forgets."""
+        return "full" in self.kind.loads
+
+    @cached_property
+    def exploder(self) -> Exploder | None:
+        return Exploder(self.feed, self.history.last_load) if "explode" in self.feed.options else None
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        """Items are JSON, so a field that they lack is null."""
+        return tuple(name for name in self.listed if not (self.exploder and self.exploder.is_item(name)))
+
+    @property
+    def in_engine(self) -> bool:
+        return self.kind.open is None and not self.exploder
+
+    def start(self) -> Request:
+        feed, required = self.feed, self.required
+        if self.history.is_foreign:
+            raise SourceError(
+                f"{feed.domain}_bronze.{feed.table} exists, but ops.loads has no record of loading it."
+                " Restore ops from a backup, or drop or rename that table to start afresh."
+            )
+        self._check_source()
+        if self.exploder:
+            self.exploder.check()
+            required += (self.exploder.spelled,)
+        location = self.secrets.location(feed.connection)
+        reads = what_it_reads(feed, location, rereadable=self.rereadable)
+        self.position = Position.resume(self.history.positions.get(feed.source), reads, reload=self.reload)
+        self.reading.position, self.reading.forgotten = self.position.at, self.position.forgotten
+        secret = partial(self.secrets.get, feed.connection.name)
+        return Request(self.secrets.project, feed, self.reading, location, filled_in(feed), required, secret)
+
+    def batches(self) -> Iterator[pa.Table]:
+        """The source's rows, as they land. A failure ends them, and is left in `error`."""
+        if self.in_engine:
+            return
+        try:
+            for given in self._open(self.start()):
+                batch = pa.table(given) if isinstance(given, pa.RecordBatch) else given
+                for rows in self.exploder.rows(batch) if self.exploder else [batch]:
+                    landing = self.shape.conform(rows)
+                    if landing.num_rows:
+                        yield landing
+            self.finish()
+        except Exception as error:
+            self.fail(error)
+
+    def _open(self, request: Request) -> Iterator[pa.Table | pa.RecordBatch]:
+        if self.kind.open:
+            # Iterating the resource itself would first build two dlt schemas, which outweighs a small read.
+            with PipeIterator.from_pipe(self.kind.open(request)._pipe) as items:
+                yield from (item.item for item in items)
+            return
+        with connect(request.project) as warehouse:
+            yield from warehouse.batches(f"select * {resident.due_rows(warehouse, request)[0]}")
+
+    def finish(self) -> None:
+        """Settle how the rows meet bronze, now that the source has had its say."""
+        reading, position = self.reading, self.position
+        position.at = reading.position
+        if reading.whole and reading.more and not reading.truncated:
+            # What is yet to come would count as deleted. After a truncate, it is new in any case.
+            reading.whole, reading.overlaps = False, True
+        if position.rereading and not (self.reload or self.continued):
+            reading.notes.append("What this row reads has changed, so it was read from the start.")
+        if position.rereading and not reading.whole and not (position.same_rows and reading.replaced):
+            # A source that says "overlaps" of a first read is keeping rows that it no longer shows.
+            reading.whole = self.rereadable and not (reading.overlaps or reading.more or self.continued)
+            reading.overlaps = True
+        position.rereading &= reading.more
+        if self.exploder and self.exploder.parents and not self.exploder.found:
+            trouble = f"No row has an array at {self.exploder.spelled}. Check explode at {self.feed.place}."
+            if not self.kind.sparse and not self.exploder.rooted:
+                raise SourceError(trouble)
+            reading.notes.append(trouble)
+
+    def fail(self, error: BaseException) -> None:
+        while isinstance(error, ResourceExtractionError) and error.__cause__:
+            error = error.__cause__
+        self.error = self._describe(error)
+
+    def acknowledge(self) -> None:
+        """The rows are safe, so a failure here only means that the source will send them again."""
+        self._call(self.reading.after_commit, "The load is saved, but the source was not told so")
+
+    def close(self) -> None:
+        self._call(self.reading.on_close, "The source did not close cleanly")
+
+    def _call(self, actions: list[Callable[[], None]], trouble: str) -> None:
+        while actions:
+            try:
+                actions.pop(0)()
+            except Exception as error:
+                self.reading.notes.append(f"{trouble}: {self._describe(error)}")
+
+    def _describe(self, error: BaseException) -> str:
+        text = str(error).strip()
+        if not isinstance(error, SourceError | LakemillError):
+            text = f"{type(error).__name__}: {text}"
+            if "--debug" in sys.argv:
+                print(self.secrets.redact("".join(traceback.format_exception(error))), file=sys.stderr)
+        return self.secrets.redact(text).encode(errors="backslashreplace").decode()[:LONGEST_MESSAGE]
+
+    def _check_source(self) -> None:
+        """A renamed connection would otherwise bring every row a second time."""
+        source, known = self.feed.source, self.history.filled
+        if not known or source in self.history.sources or known & {feed.source for feed in self.table.feeds}:
+            return
+        self.replaces = tuple(sorted(known))
+        if not self.reload:
+            old = self.replaces[0]
+            raise SourceError(
+                f'Bronze holds rows from "{old}", which the seeds no longer list, and "{source}" is new.'
+                f" If it is the same source under a new name, keep its history with the option source={old}"
+                f" at {self.feed.place}. To retract the old rows and start afresh, run with --reload."
+            )

@@ -1,0 +1,120 @@
+"""The kind `table`: rows that are in the warehouse already, and never leave the engine."""
+
+from collections.abc import Callable
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+from pyarrow import types
+
+from lakemill.kinds import Request
+from lakemill.kinds._managed import is_bookkeeping
+from lakemill.kinds.table import name_parts
+from lakemill.pipeline.ingest.canonical import canonical
+from lakemill.pipeline.ingest.columns import fold
+from lakemill.pipeline.ingest.shape import NUMBER, Shape
+from lakemill.seeds.cells import duration
+from lakemill.warehouse import Warehouse
+from lakemill_sources.contract import SourceError
+
+LOOK_BACK_TIME = "2h"
+LOOK_BACK_NUMBER = "1000"
+
+
+def due_rows(warehouse: Warehouse, request: Request) -> tuple[str, pa.Schema]:
+    """The `from` and `where` of the rows to read now, and their columns. Fills in the request's reading."""
+    feed, reading = request.feed, request.reading
+    table = ".".join(map(warehouse.quote, name_parts(request.location, feed)))
+    # Databricks reads `from t where (name)` as a table aliased "where", with a list of columns.
+    rows = f"from {table} where true and ({request.where or 'true'}\n)"
+    schema = pa.Table.from_batches(warehouse.batches(f"select * {rows} limit 0")).schema
+    schema = pa.schema(field for field in schema if not is_bookkeeping(feed, field.name))
+    if feed.load == "full":
+        reading.whole = True
+        return rows, schema
+    cursor = next((field for field in schema if fold(field.name) == fold(feed.cursor)), None)
+    if cursor is None:
+        raise SourceError(f'{feed.object} has no column "{feed.cursor}". Correct cursor at {feed.place}.')
+    column, type_, saved = warehouse.quote(cursor.name), _type(cursor), reading.position
+    if saved.get("since") is not None and saved["type"] == type_ and not _reconciles(request):
+        since = f"cast({warehouse.literal(saved['since'])} as {warehouse.sql_type(type_)})"
+        rows += f" and ({column} >= {since} or {column} is null)"
+        reading.overlaps = True
+    else:
+        keeps = feed.options.get("missing", "").lower() == "keep" or "${" in feed.where
+        reading.overlaps = keeps and bool(saved)
+        reading.whole = not reading.overlaps
+        saved.update(snapshot=datetime.now(UTC).isoformat(), type=type_, since=None)
+    # Taken before the rows are, so that what comes in between is read again.
+    mark = warehouse.rows(f"select max({column}) as mark {rows}")[0]["mark"]
+    if mark is not None:
+        saved["since"] = _look_back(mark, request)
+    return rows, schema
+
+
+def stage(warehouse: Warehouse, store: Callable[[str, str], str], request: Request, shape: Shape) -> str:
+    """Copy the due rows to a scratch table in the landing's form, so that they hold still."""
+    rows, schema = due_rows(warehouse, request)
+    slots = [shape.slot(field.name, _type(field)) for field in schema]
+    values = [
+        f"{_value(warehouse, field, slot.type)} as {slot.landing}"
+        for field, slot in zip(schema, slots, strict=True)
+    ]
+    order = "" if warehouse.engine == "duckdb" else "order by 0 + 0"
+    staged = store(
+        "staged", f"select row_number() over ({order}) - 1 as {NUMBER}, {', '.join(values)} {rows}"
+    )
+    counts = ", ".join(f"count({slot.landing}) as {slot.landing}" for slot in slots)
+    counted = warehouse.rows(f"select count(*) as {NUMBER}, {counts} from {staged}")[0]
+    for slot in slots:
+        slot.has_values = counted[slot.landing] > 0
+    shape.rows = counted[NUMBER]
+    shape.together.add(frozenset(schema.names))
+    return staged
+
+
+def _type(field: pa.Field) -> str:
+    if types.is_timestamp(field.type) and field.type.unit == "ns":
+        return "text"
+    return next(canonical(field, pa.chunked_array([], field.type)))[0]
+
+
+def _value(warehouse: Warehouse, field: pa.Field, type_: str) -> str:
+    value = warehouse.quote(field.name)
+    if types.is_nested(field.type):
+        value = f"to_json({value})"
+    elif types.is_float32(field.type):
+        value = f"cast({value} as {warehouse.sql_type('text')})"
+    return f"cast({value} as {warehouse.sql_type('text' if type_ == 'null' else type_)})"
+
+
+def _reconciles(request: Request) -> bool:
+    every = request.feed.options.get("reconcile", "1d")
+    age = datetime.now(UTC) - datetime.fromisoformat(request.reading.position["snapshot"])
+    return every.lower() != "never" and not timedelta() <= age < duration(every)
+
+
+def _look_back(mark: Any, request: Request) -> str:
+    """Where the next read starts. A time in the future must not carry it past rows that are yet to come."""
+    options = {**request.feed.connection.options, **request.feed.options}
+    if isinstance(mark, date):
+        now = datetime.now(ZoneInfo(options.get("timezone", "UTC")))
+        back = duration(options.get("lookback", LOOK_BACK_TIME))
+        if not isinstance(mark, datetime):
+            return str(min(mark, now.date()) - timedelta(days=-(-back // timedelta(days=1))))
+        return str(min(mark, now if mark.tzinfo else now.replace(tzinfo=None)) - back)
+    if isinstance(mark, int | float | Decimal):
+        count = options.get("lookback", LOOK_BACK_NUMBER)
+        if not count.isdecimal():
+            raise SourceError(f'The cursor is a number, so lookback must be one too, and not "{count}".')
+        return str(mark - int(count))
+    if isinstance(mark, str):
+        try:
+            day = date.fromisoformat(_look_back(datetime.fromisoformat(mark), request)[:10])
+        except ValueError:
+            return mark
+        # A whole day, since times as text may differ in their separator and their offset.
+        return min(mark, str(day - timedelta(days=1)))
+    raise SourceError(f"The cursor {request.feed.cursor} must be a time, a number or text.")

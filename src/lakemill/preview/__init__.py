@@ -1,7 +1,0 @@
-"""What edited seeds would do to silver and gold, found without writing to the warehouse."""
-
-from lakemill.preview.compare import compare
-from lakemill.preview.effect import Effect, Sample
-from lakemill.preview.render import as_markdown, as_text
-
-__all__ = ["Effect", "Sample", "as_markdown", "as_text", "compare"]

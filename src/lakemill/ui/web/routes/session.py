@@ -1,0 +1,46 @@
+"""Signing in and out."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel
+
+from lakemill.seeds.reading import domain_names
+from lakemill.ui.web.desk import Reader, TheDesk
+from lakemill.ui.web.identity import COOKIE, SESSION_SECONDS
+
+router = APIRouter(tags=["Session"])
+
+
+class SignIn(BaseModel):
+    token: str
+
+
+@router.get("/me")
+def me(desk: TheDesk, user: Reader) -> dict[str, Any]:
+    """Who you are, and how this server is set up."""
+    settings, project = desk.settings, desk.project
+    return {
+        "name": user.name,
+        "role": user.role,
+        "auth": settings.auth,
+        "review": settings.review,
+        "project": project.root.name,
+        "target": project.target,
+        "domains": domain_names(project),
+    }
+
+
+@router.post("/session", status_code=204)
+def sign_in(body: SignIn, request: Request, response: Response, desk: TheDesk) -> None:
+    """Exchange a token for a browser's cookie."""
+    is_tls = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
+    session = desk.identities.sign_in(body.token)
+    response.set_cookie(COOKIE, session, SESSION_SECONDS, httponly=True, samesite="strict", secure=is_tls)
+
+
+@router.delete("/session", status_code=204)
+def sign_out(request: Request, response: Response, desk: TheDesk) -> None:
+    """End the browser's session."""
+    desk.identities.sign_out(request)
+    response.delete_cookie(COOKIE)
