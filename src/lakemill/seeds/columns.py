@@ -73,6 +73,8 @@ def _column(row: Row) -> Column:
         cells.items(row["tags"].lower()) if row["tags"] else (),
         cells.text(row["description"]),
         row["connection"].lower(),
+        cells.items(row["formerly"]),
+        bool(row["exact"]) and row.parse("exact", cells.flag, False),
     )
 
 

@@ -32,9 +32,13 @@ TABLES = _seed(
     "tables",
     "table connection object load keys cursor order_by history where active options description",
     "table connection object",
+    "formerly",
 )
 COLUMNS = _seed(
-    "columns", "table column source_column type format tags description", "table column", "connection"
+    "columns",
+    "table column source_column type format tags description",
+    "table column",
+    "connection formerly exact",
 )
 RULES = _seed("rules", "table column rule argument value action limit when active description", "table rule")
 MARTS = _seed(

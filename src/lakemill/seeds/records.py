@@ -75,6 +75,10 @@ class Column:
     description: str
     connection: str
     """The source that this row is about. Blank for all."""
+    formerly: tuple[str, ...] = ()
+    """The source's earlier names for it, under which old rows are read."""
+    exact: bool = False
+    """A value that the type would alter in any way is quarantined."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +111,8 @@ class Table:
     """Active rules only, in file order."""
     depends_on: tuple[str, ...]
     """The models, as `<domain>__<table>`, that its rules read."""
+    formerly: tuple[str, str] | None = None
+    """Its earlier domain and name."""
 
     @property
     def model(self) -> str:

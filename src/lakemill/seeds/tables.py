@@ -133,4 +133,16 @@ def _table(domain: str, name: str, feeds: list[tuple[Row, Feed]]) -> Table:
                 f"the rows of {name} differ in the option {option}, which is the table's. Make them agree."
             )
     description = next((cells.text(row["description"]) for row, _ in feeds if row["description"]), "")
-    return Table(domain, name, tuple(feed for _, feed in feeds), history, description, (), (), ())
+    formerly = next((_former_name(row, domain, name) for row, _ in feeds if row["formerly"]), None)
+    return Table(domain, name, tuple(feed for _, feed in feeds), history, description, (), (), (), formerly)
+
+
+def _former_name(row: Row, domain: str, name: str) -> tuple[str, str] | None:
+    earlier, _, table = row["formerly"].lower().rpartition(".")
+    if not all(map(is_identifier, former := (earlier or domain, table))):
+        row.refuse("formerly is the table's one earlier name. Write table or domain.table.")
+    elif former == (domain, name):
+        row.refuse("formerly is the table's present name. Write its earlier one, or clear the cell.")
+    else:
+        return former
+    return None

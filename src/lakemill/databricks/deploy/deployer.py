@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from lakemill.databricks.changes import Change, Report
 from lakemill.databricks.deploy.bundle import app_folder, bundle_files, write_folder
-from lakemill.databricks.deploy.changes import Change, Report
 from lakemill.databricks.deploy.layout import Layout, active_feeds, lay_out
 from lakemill.databricks.deploy.release import make_release
 from lakemill.databricks.deploy.resources import Resources, owner_label

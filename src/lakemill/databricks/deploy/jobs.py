@@ -11,7 +11,7 @@ from databricks.sdk.service.sql import AlertLifecycleState, AlertV2, SchedulePau
 from databricks.sdk.service.workspace import ImportFormat
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from lakemill.databricks.deploy.changes import Report, holds
+from lakemill.databricks.changes import Report, holds
 from lakemill.databricks.deploy.resources import (
     FILES,
     ME,

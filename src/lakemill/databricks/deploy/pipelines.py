@@ -11,7 +11,7 @@ from typing import Any
 from databricks.sdk.errors import DatabricksError, InvalidState, ResourceConflict
 from databricks.sdk.service.pipelines import GetPipelineResponse, PipelineSpec, PipelineState
 
-from lakemill.databricks.deploy.changes import Report, holds
+from lakemill.databricks.changes import Report, holds
 from lakemill.databricks.deploy.layout import active_feeds
 from lakemill.errors import LakemillError
 from lakemill.kinds._managed import by_query, exact, is_managed, landing, source_name

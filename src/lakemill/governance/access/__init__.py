@@ -8,7 +8,7 @@ table is granted only while all its masks and its filter are in place.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from lakemill.databricks.deploy.changes import Report
+from lakemill.databricks.changes import Report
 from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.seeds.access import ACCESS, Access, read_access

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from databricks.sdk.errors import AlreadyExists, NotFound
 from databricks.sdk.service.catalog import EntityTagAssignment, PermissionsChange, Privilege, TableInfo
 
-from lakemill.databricks.deploy.changes import Report
+from lakemill.databricks.changes import Report
 from lakemill.seeds.access import Key
 from lakemill.warehouse.workspace import Workspace, pages, principal_field
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from databricks.sdk.service.catalog import TableInfo, TableType
 
-from lakemill.databricks.deploy.changes import Report
+from lakemill.databricks.changes import Report
 from lakemill.governance.access import functions
 from lakemill.governance.access.catalog import Catalog, Right, right
 from lakemill.governance.access.functions import Function
