@@ -50,6 +50,30 @@ class Kind:
     """What is wrong with a row and what to do, found without touching the source."""
     sparse: bool = False
     """Records omit their empty fields, as JSON does, so an absent column is null and no error."""
+    extra: str = ""
+    """The package extra that holds its driver."""
+    is_database: bool = False
+    """A server evaluates the feed's `where`."""
+    is_stream: bool = False
+    """Messages come when something happens, so a long silence is a sign of a fault."""
+    is_pushed: bool = False
+    """Senders post to `lakemill receive`."""
+    reads_folder: bool = False
+    """Its location may be a folder of this machine."""
+    read_is_delivery: bool = False
+    """The source counts each read against a message, even one that is not acknowledged."""
+    spools: bool = False
+    """Messages are stored in a spool before they are acknowledged."""
+    keeps_copies: bool = False
+    """What it reads may stay in the project's store: a spool, an archive or documents."""
+    needs_store: Callable[[Feed, int], bool] = lambda feed, readers: False
+    """Whether data would be lost with the project's store, when so many feeds read the same object."""
+    holds: tuple[str, ...] = ()
+    """The formats that a mart can be published in, to such a connection."""
+
+    @property
+    def is_in_warehouse(self) -> bool:
+        return self.open is None
 
 
 def kind_names() -> list[str]:
@@ -60,3 +84,7 @@ def kind_names() -> list[str]:
 def kind(name: str) -> Kind:
     found: Kind = importlib.import_module(f"{__name__}.{name}").KIND
     return found
+
+
+def kind_of(feed: Feed) -> Kind:
+    return kind(feed.connection.kind)

@@ -113,4 +113,12 @@ def _check(feed: Feed) -> Iterator[str]:
         yield "updates and deletes need keys. List the columns that identify a row."
 
 
-KIND = Kind(("cdc",), _open, _OPTIONS, _OPTIONS, _check)
+KIND = Kind(
+    ("cdc",),
+    _open,
+    _OPTIONS,
+    _OPTIONS,
+    _check,
+    keeps_copies=True,
+    needs_store=lambda feed, readers: True,
+)

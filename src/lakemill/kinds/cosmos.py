@@ -98,4 +98,5 @@ KIND = Kind(
     },
     check=check,
     sparse=True,
+    extra="cosmos",
 )

@@ -73,4 +73,12 @@ def _check(feed: Feed) -> Iterator[str]:
 
 
 _OPTIONS = {**LAYOUT_OPTIONS, "settle": SETTLE_HELP}
-KIND = Kind(("full", "incremental"), _open, _OPTIONS, _OPTIONS, _check)
+KIND = Kind(
+    ("full", "incremental"),
+    _open,
+    _OPTIONS,
+    _OPTIONS,
+    _check,
+    reads_folder=True,
+    holds=("parquet", "delta", "csv"),
+)

@@ -74,4 +74,6 @@ KIND = Kind(
     },
     check=check,
     sparse=True,
+    extra="kafka",
+    is_stream=True,
 )

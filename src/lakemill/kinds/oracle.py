@@ -8,4 +8,6 @@ KIND = Kind(
     connection_options=_managed.CONNECTION_OPTIONS,
     table_options=sql.TABLE_OPTIONS,
     check=_managed.check,
+    extra="oracle",
+    is_database=True,
 )

@@ -75,4 +75,11 @@ KIND = Kind(
     table_options={"metadata": _feeds.METADATA_HELP},
     check=check,
     sparse=True,
+    extra="servicebus",
+    is_stream=True,
+    read_is_delivery=True,
+    spools=True,
+    keeps_copies=True,
+    # The first table to load a message completes it, and the others then have only the spool's copy.
+    needs_store=lambda feed, readers: readers > 1,
 )

@@ -1,7 +1,7 @@
 """SharePoint lists and libraries."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from lakemill.errors import LakemillError
@@ -79,6 +79,17 @@ def _check(feed: Feed) -> Iterator[str]:
         yield "SharePoint keeps its own position. Remove the cursor; to order rows by a column, use order_by."
 
 
+def _stores_documents(feed: Feed) -> bool:
+    if "documents" in feed.options:
+        return flag(feed.options["documents"])
+    from lakemill_sources.files.reader import format_of
+
+    is_data_file = feed.options.get("format") or (
+        PurePosixPath(feed.object).suffix and format_of(feed.object)
+    )
+    return not (is_data_file or feed.object.lower().lstrip("/").startswith("lists/"))
+
+
 KIND = Kind(
     ("cdc", "incremental", "full"),
     _open,
@@ -89,4 +100,7 @@ KIND = Kind(
     },
     _check,
     sparse=True,
+    extra="sharepoint",
+    keeps_copies=True,
+    needs_store=lambda feed, readers: _stores_documents(feed),
 )

@@ -111,4 +111,8 @@ KIND = Kind(
     },
     table_options=TABLE_OPTIONS,
     check=check,
+    # Which database it is may show only in the target's secrets.
+    extra="postgres",
+    is_database=True,
+    holds=("sql",),
 )

@@ -11,4 +11,6 @@ KIND = Kind(
         "feed": "`cdc` or `tracking` (Change Tracking). By default the one that the table has, CDC first.",
     },
     check=_managed.check,
+    extra="sqlserver",
+    is_database=True,
 )

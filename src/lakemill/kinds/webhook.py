@@ -126,4 +126,9 @@ KIND = Kind(
     table_options={"metadata": _feeds.METADATA_HELP},
     check=check,
     sparse=True,
+    is_stream=True,
+    is_pushed=True,
+    spools=True,
+    keeps_copies=True,
+    needs_store=lambda feed, readers: True,
 )

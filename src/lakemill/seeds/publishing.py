@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lakemill import kinds
 from lakemill.seeds import cells
 from lakemill.seeds.cells import CellError
 from lakemill.seeds.names import identifier_advice, is_identifier, suggest
 from lakemill.seeds.records import Mart, Problem, Seeds
 
-KINDS = {"parquet": "files", "delta": "files", "csv": "files", "sql": "sql"}
-"""Each format, with the kind of connection that can hold it."""
+FORMATS = ("parquet", "delta", "csv", "sql")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +24,8 @@ def read_destinations(cell: str) -> tuple[Destination, ...]:
     found = []
     for item in cells.items(cell.lower()):
         format_, _, connection = (part.strip() for part in item.partition(":"))
-        if format_ not in KINDS:
-            raise CellError(f'no format named "{format_}". {suggest(format_, KINDS)}')
+        if format_ not in FORMATS:
+            raise CellError(f'no format named "{format_}". {suggest(format_, FORMATS)}')
         if format_ == "sql" and not connection:
             raise CellError("sql needs a connection. Write it like sql:reporting.")
         found.append(Destination(format_, connection))
@@ -58,11 +58,12 @@ def publishing_problems(seeds: Seeds) -> Iterator[Problem]:
             continue  # reported with the row's options
         for destination in wanted:
             place = next(row.place for row in mart.rows if row.kind == "from")
-            name, kind = destination.connection, KINDS[destination.format]
+            name, format_ = destination.connection, destination.format
             copy = copy_name(mart, destination)
             if name and name not in seeds.connections:
                 yield Problem(place, f'no connection named "{name}". {suggest(name, seeds.connections)}')
-            elif name and seeds.connections[name].kind not in (kind, ""):
-                yield Problem(place, f"{destination.format} goes to a connection of kind {kind}. Name one.")
+            elif name and (given := seeds.connections[name].kind) and format_ not in kinds.kind(given).holds:
+                kind = next(each for each in kinds.kind_names() if format_ in kinds.kind(each).holds)
+                yield Problem(place, f"{format_} goes to a connection of kind {kind}. Name one.")
             elif (owner := owners.setdefault((name, copy), mart.name)) != mart.name:
                 yield Problem(place, f"the mart {owner} is also published as {copy}. Change publish_as.")

@@ -6,8 +6,9 @@ from contextlib import closing, contextmanager
 from lakemill.project import Project
 from lakemill.warehouse.base import Warehouse, WarehouseError
 from lakemill.warehouse.ops import known_format
+from lakemill.warehouse.traits import traits, warehouse_exists
 
-__all__ = ["Warehouse", "WarehouseError", "connect"]
+__all__ = ["Warehouse", "WarehouseError", "connect", "traits", "warehouse_exists"]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from lakemill.errors import LakemillError
+from lakemill.warehouse.traits import Traits
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,6 +24,7 @@ class Warehouse(ABC):
     """A session in UTC. Parameters are written `?`. Types are lakemill's canonical names."""
 
     engine: ClassVar[Literal["duckdb", "databricks"]]
+    traits: ClassVar[Traits]
 
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None: ...
@@ -40,6 +42,25 @@ class Warehouse(ABC):
     @abstractmethod
     def sql_type(self, type_: str) -> str:
         """The engine's name for a canonical type. `list` is a list of text."""
+
+    @abstractmethod
+    def sql_search(self, text: str, pattern: str) -> str:
+        """SQL for whether a regular expression matches anywhere. The `sql_` methods take SQL and give it."""
+
+    @abstractmethod
+    def sql_micros(self, instant: str) -> str:
+        """Microseconds since 1970."""
+
+    @abstractmethod
+    def sql_sha256(self, value: str) -> str:
+        """As lowercase hex."""
+
+    @abstractmethod
+    def sql_explode(self, items: str) -> str:
+        """In a select list, a row for each item."""
+
+    @abstractmethod
+    def sql_join(self, items: str, separator: str) -> str: ...
 
     @abstractmethod
     def tables(self, schema: str) -> list[str]:

@@ -16,6 +16,7 @@ from urllib.request import getproxies
 from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.warehouse.base import Secret, Warehouse, WarehouseError
+from lakemill.warehouse.traits import DATABRICKS
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -143,6 +144,7 @@ def _knock(host: str) -> None:
 
 class DatabricksWarehouse(Warehouse):
     engine = "databricks"
+    traits = DATABRICKS
 
     def __init__(self, project: Project) -> None:
         self.settings = settings(project)
@@ -232,6 +234,21 @@ class DatabricksWarehouse(Warehouse):
 
     def sql_type(self, type_: str) -> str:
         return SQL_TYPES.get(type_, type_)
+
+    def sql_search(self, text: str, pattern: str) -> str:
+        return f"regexp_like({text}, {pattern})"
+
+    def sql_micros(self, instant: str) -> str:
+        return f"unix_micros({instant})"
+
+    def sql_sha256(self, value: str) -> str:
+        return f"sha2({value}, 256)"
+
+    def sql_explode(self, items: str) -> str:
+        return f"explode({items})"
+
+    def sql_join(self, items: str, separator: str) -> str:
+        return f"array_join({items}, {separator})"
 
     def _unless_missing(self, sql: str) -> list[dict[str, Any]]:
         try:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from lakemill.errors import UsageError
 from lakemill.warehouse.base import Warehouse, WarehouseError
 from lakemill.warehouse.lock import wait_seconds
+from lakemill.warehouse.traits import DUCKDB
 
 BATCH_ROWS = 100_000
 OPEN_WAIT_SECONDS = 20
@@ -79,6 +80,7 @@ def _is_unborn(path: Path) -> bool:
 
 class DuckWarehouse(Warehouse):
     engine = "duckdb"
+    traits = DUCKDB
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         if read_only and not path.exists():
@@ -130,6 +132,21 @@ class DuckWarehouse(Warehouse):
 
     def sql_type(self, type_: str) -> str:
         return SQL_TYPES.get(type_, type_)
+
+    def sql_search(self, text: str, pattern: str) -> str:
+        return f"regexp_matches({text}, {pattern})"
+
+    def sql_micros(self, instant: str) -> str:
+        return f"epoch_us({instant})"
+
+    def sql_sha256(self, value: str) -> str:
+        return f"sha256({value})"
+
+    def sql_explode(self, items: str) -> str:
+        return f"unnest({items})"
+
+    def sql_join(self, items: str, separator: str) -> str:
+        return f"array_to_string({items}, {separator})"
 
     def tables(self, schema: str) -> list[str]:
         found = self.rows(

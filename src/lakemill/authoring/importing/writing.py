@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
+from lakemill import kinds
 from lakemill.authoring.importing.models import Row
 from lakemill.authoring.importing.plan import Piece
 from lakemill.project import Project
@@ -47,10 +48,11 @@ def _connect(project: Project, domain: str, pieces: Sequence[Piece]) -> None:
     for piece in pieces:
         if piece.connection and piece.connection not in names:
             kind, location = piece.connection
-            if kind == "files" and Path(location).is_relative_to(project.root):
+            is_folder = kinds.kind(kind).reads_folder
+            if is_folder and Path(location).is_relative_to(project.root):
                 location = Path(location).relative_to(project.root).as_posix()
             row = {"kind": kind, "location": spell_text(location)}
-            stem = f"{domain[:80]}_{'landing' if kind == 'files' else 'database'}"
+            stem = f"{domain[:80]}_{'landing' if is_folder else 'database'}"
             by_name = {each.get("connection", "").lower(): each for each in known + added}
             for name in (stem + f"_{n}" * (n > 1) for n in count(1)):
                 if name not in by_name:

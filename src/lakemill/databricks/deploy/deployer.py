@@ -13,6 +13,7 @@ from lakemill.databricks.deploy.release import make_release
 from lakemill.databricks.deploy.resources import Resources, owner_label
 from lakemill.errors import UsageError
 from lakemill.governance.access import apply_access, exempt_identity
+from lakemill.kinds import kind
 from lakemill.kinds._managed import is_managed
 from lakemill.project import Project
 from lakemill.seeds import read_seeds
@@ -119,7 +120,9 @@ def _notes(seeds: Seeds, layout: Layout, settings: Deployment) -> list[str]:
         f"{each.place}: a job cannot see the folder {each.location}. Give {name} a volume or a cloud location"
         " for this target, or list it under outside."
         for name, each in connections.items()
-        if each.kind == "files" and "://" not in each.location and not each.location.startswith("/Volumes/")
+        if kind(each.kind).reads_folder
+        and "://" not in each.location
+        and not each.location.startswith("/Volumes/")
     ]
     notes += [
         f"{mart.rows[0].place}: a job does not keep its copy of {mart.name} in published/."

@@ -3,11 +3,11 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from lakemill.errors import UsageError
+from lakemill.kinds import kind_of
 from lakemill.kinds._managed import is_managed
-from lakemill.seeds.cells import CellError, flag
+from lakemill.seeds.cells import CellError
 from lakemill.seeds.deployment import CONTINUOUS, FILE, MANUAL, Deployment
 from lakemill.seeds.names import matches, suggest
 from lakemill.seeds.quartz import quartz
@@ -65,7 +65,7 @@ def lay_out(seeds: Seeds, settings: Deployment) -> Layout:
         schedule = schedules[table.model] = _own_schedule(feeds) or usual
         suffix = "" if schedule == usual else "_" + hashlib.sha256(schedule.encode()).hexdigest()[:6]
         job = SourceJob(f"source_{first}{suffix}", first, schedule)
-        if keeps := any(_keeps_files(feed, readers) for feed in feeds):
+        if keeps := any(kind_of(feed).needs_store(feed, readers[_object(feed)]) for feed in feeds):
             keeping.add(first)
         if keeps or any(feed.connection.name in settings.outside for feed in feeds):
             if managed := next(filter(is_managed, feeds), None):
@@ -91,24 +91,6 @@ def lay_out(seeds: Seeds, settings: Deployment) -> Layout:
 
 def _object(feed: Feed) -> tuple[str, str]:
     return feed.connection.name, feed.object.lower()
-
-
-def _keeps_files(feed: Feed, readers: Counter[tuple[str, str]]) -> bool:
-    """Whether it has a spool, an archive or documents, which would be lost with a job's disk."""
-    kind = feed.connection.kind
-    if kind == "servicebus":
-        # The first table to load a message completes it, and the others then have only the spool's copy.
-        return readers[_object(feed)] > 1
-    if kind != "sharepoint":
-        return kind in ("webhook", "cdc_files")
-    if "documents" in feed.options:
-        return flag(feed.options["documents"])
-    from lakemill_sources.files.reader import format_of
-
-    is_data_file = feed.options.get("format") or (
-        PurePosixPath(feed.object).suffix and format_of(feed.object)
-    )
-    return not (is_data_file or feed.object.lower().lstrip("/").startswith("lists/"))
 
 
 def _own_schedule(feeds: list[Feed]) -> str:

@@ -18,6 +18,7 @@ from lakemill.databricks.deploy.layout import Layout
 from lakemill.databricks.deploy.steps import job_steps
 from lakemill.databricks.deploy.wheels import digest, lakemill_wheel, launcher_wheel, visible_files
 from lakemill.errors import UsageError
+from lakemill.kinds import kind
 from lakemill.project import Project
 from lakemill.seeds.deployment import Deployment
 from lakemill.seeds.records import Seeds
@@ -65,8 +66,7 @@ def requirements(seeds: Seeds, settings: Deployment) -> tuple[str, ...]:
     extras = {"", "databricks"}
     for connection in seeds.connections.values():
         if not connection.options.get("managed"):
-            # Which database a `sql` connection is may show only in the target's secrets.
-            extras.add("postgres" if connection.kind == "sql" else connection.kind)
+            extras.add(kind(connection.kind).extra)
     pinned = set()
     for wanted in map(Requirement, metadata.requires("lakemill") or ()):
         if wanted.marker is None or any(wanted.marker.evaluate({"extra": extra}) for extra in extras):

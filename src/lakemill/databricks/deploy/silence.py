@@ -5,12 +5,12 @@ from functools import cache
 from itertools import pairwise
 
 from lakemill.databricks.deploy.layout import Layout, active_feeds
+from lakemill.kinds import kind_of
 from lakemill.seeds.cells import duration
 from lakemill.seeds.deployment import CONTINUOUS, MANUAL, Deployment
 from lakemill.seeds.names import matches
 from lakemill.seeds.records import Domain, Table
 
-STREAMS = ("webhook", "kafka", "servicebus")
 SHORTEST = timedelta(hours=1)
 QUIET_STREAM = timedelta(days=1)
 
@@ -48,7 +48,7 @@ def _limit(table: Table, schedule: str, settings: Deployment) -> tuple[timedelta
     if schedule == MANUAL:
         return None
     span = max(SHORTEST, timedelta() if schedule == CONTINUOUS else 2 * _longest_gap(schedule))
-    is_stream = any(feed.connection.kind in STREAMS for feed in active_feeds(table))
+    is_stream = any(kind_of(feed).is_stream for feed in active_feeds(table))
     return (max(span, QUIET_STREAM), True) if is_stream else (span, False)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from lakemill.databricks.doctor.finding import Finding, attempt
-from lakemill.kinds import Request, kind
+from lakemill.kinds import Request, kind_of
 from lakemill.kinds._managed import as_read, is_managed
 from lakemill.kinds.table import name_parts
 from lakemill.project import Project
@@ -15,7 +15,6 @@ from lakemill.seeds.records import Feed, Selection
 from lakemill.warehouse import connect
 from lakemill_sources.contract import Reading
 
-DATABASES = ("sql", "sqlserver", "oracle")
 GIVE_UP_AFTER = 3
 
 
@@ -26,7 +25,7 @@ def source_findings(project: Project, selection: Selection, most_objects: int | 
         for feed in (feed for feed in table.feeds if feed.active):
             by_connection.setdefault(feed.connection.name, []).append(as_read(project, table, feed))
     for name, feeds in sorted(by_connection.items()):
-        if feeds[0].connection.kind == "servicebus" and most_objects:
+        if kind_of(feeds[0]).read_is_delivery and most_objects:
             yield Finding(
                 "warn", f"connection {name}", "Not tried, since a read counts as a delivery. Add --all."
             )
@@ -51,14 +50,14 @@ def source_findings(project: Project, selection: Selection, most_objects: int | 
 
 
 def _read(secrets: Secrets, feed: Feed) -> None:
-    project, location, source = secrets.project, secrets.location(feed.connection), kind(feed.connection.kind)
+    project, location, source = secrets.project, secrets.location(feed.connection), kind_of(feed)
     if source.open is None:
         with connect(project) as warehouse:
             name = ".".join(map(warehouse.quote, name_parts(location, feed)))
             warehouse.rows(f"select * from {name} limit 0")
         return
     # A database checks rights even when no row matches, so it is spared the scan.
-    where = "1 = 0" if feed.connection.kind in DATABASES else ""
+    where = "1 = 0" if source.is_database else ""
     reading, secret = Reading(), partial(secrets.get, feed.connection.name)
     with ExitStack() as stack:
         stack.callback(_close, reading)

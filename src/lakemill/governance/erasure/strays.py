@@ -12,6 +12,7 @@ from lakemill.governance.erasure.likeness import Cells, Signs
 from lakemill.governance.erasure.registry import Sieve
 from lakemill.governance.erasure.removal import Removal
 from lakemill.governance.erasure.traced import all_tables, with_dependants
+from lakemill.kinds import kind_of
 from lakemill.kinds.table import name_parts
 from lakemill.secrets import Secrets
 from lakemill.seeds.names import snake_case
@@ -96,7 +97,7 @@ class Strays:
     def _in_sources(self) -> Iterator[tuple[str, str]]:
         removal = self.removal
         for feed in (feed for table in removal.tables for feed in table.feeds):
-            if feed.connection.kind != "table":
+            if not kind_of(feed).is_in_warehouse:
                 continue
             parts = _source_name(removal, feed)
             try:
@@ -137,7 +138,7 @@ class Strays:
 def stray_tables(removal: Removal, snapshots: Callable[[], Collection[Name]]) -> dict[Name, Role]:
     """Each table that the seeds do not describe. `snapshots` starts dbt, so it is the last to be asked."""
     warehouse, seeds = removal.warehouse, removal.seeds
-    feeds = [feed for table in all_tables(seeds) for feed in table.feeds if feed.connection.kind == "table"]
+    feeds = [feed for table in all_tables(seeds) for feed in table.feeds if kind_of(feed).is_in_warehouse]
     sources = {tuple(part.lower() for part in _source_name(removal, feed)[-2:]) for feed in feeds}
     listed, written = _listed(seeds), _written(warehouse)
     models = {

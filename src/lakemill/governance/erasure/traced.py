@@ -6,12 +6,11 @@ from typing import Any
 from lakemill.errors import UsageError
 from lakemill.governance.erasure.registry import Key, Rows, Sieve
 from lakemill.governance.erasure.registry.sieve import MESSAGE, Sifting, object_of
+from lakemill.kinds import kind_of
 from lakemill.seeds.names import suggest
 from lakemill.seeds.records import Seeds, Table
 from lakemill.warehouse import Warehouse
 from lakemill.warehouse.bronze import Bronze
-
-SPOOLED = ("webhook", "servicebus")
 
 
 @dataclass
@@ -27,7 +26,7 @@ class Traced:
         columns |= {"_source": text} | {name: text | {"clean": sql} for name, sql in more.items()}
         for reference in self.trace["references"]:
             columns[reference_name(reference)] = columns[reference["column"]] | {"clean": reference["ours"]}
-        if self.table.option("explode") and any(f.connection.kind in SPOOLED for f in self.table.feeds):
+        if self.table.option("explode") and any(kind_of(f).spools for f in self.table.feeds):
             # A spooled message has no item's fields, so it is found by its id.
             columns[MESSAGE] = text | {"raw": f"regexp_replace({MESSAGE}, '#[0-9]+$', '')"}
         for relation, emptied in self.trace["lookups"].items():

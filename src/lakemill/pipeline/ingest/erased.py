@@ -36,7 +36,7 @@ def leave_out(changes: Changes, store: Store, book: Book) -> int:
     if not count:
         return 0
     project = read.secrets.project
-    if read.feed.connection.kind in ("webhook", "servicebus", "cdc_files", "sharepoint"):
+    if read.kind.keeps_copies:
         for sifting in siftings:
             book.learn(warehouse, sifting.sieve, sifting.spellings())
         _reminder(project, read).parent.mkdir(parents=True, exist_ok=True)

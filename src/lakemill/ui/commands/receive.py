@@ -57,6 +57,7 @@ def receive(
 
 
 def _endpoints(project: Project, selectors: list[str] | None) -> "dict[str, Endpoint]":
+    from lakemill.kinds import kind_of
     from lakemill.kinds.webhook import address, endpoint
     from lakemill.secrets import Secrets
     from lakemill.seeds import select_tables
@@ -64,7 +65,7 @@ def _endpoints(project: Project, selectors: list[str] | None) -> "dict[str, Endp
     secrets, endpoints = Secrets(project), {}
     for table in select_tables(project, selectors).tables:
         for feed in table.feeds:
-            if feed.connection.kind == "webhook":
+            if kind_of(feed).is_pushed:
                 secret = partial(secrets.get, feed.connection.name)
                 # Senders seldom send twice, so a paused table goes on collecting while it has a secret.
                 if feed.active or secret("secret"):
