@@ -68,3 +68,15 @@ def test_a_published_copy(lake):
     pq.write_table(pq.read_table(path).replace_schema_metadata({"lakemill": json.dumps({"format": 2})}), path)
     with TestClient(application(Settings(lake.project)), base_url="http://127.0.0.1") as client:
         assert "Upgrade" in client.get("/api/marts/shop/totals/rows").json()["message"]
+
+
+def test_what_an_older_lakemill_did_not_declare_comes_with_the_next_load(lake):
+    alter(
+        lake,
+        "alter table ops.format drop column layout; drop table ops.drift;"
+        " alter table ops.runs drop column tables_failed",
+    )
+    lake.cli("ingest")
+    assert lake.rows("select count(*) from ops.drift") == [(0,)]
+    assert lake.rows("select status, tables_failed from ops.runs") == [("succeeded", None)]
+    assert lake.rows("select distinct version from ops.format") == [(1,)]

@@ -1,70 +1,274 @@
-"""The bookkeeping tables of the `ops` schema. `docs/warehouse.md` says what each column means."""
+"""Every bookkeeping table, and what retention, erasure, backup and a rename must know of it.
 
-from collections.abc import Iterable
+`docs/warehouse.md` says what each column means. To add a table or a column, declare it here: `prepare` and
+`ensure` bring it into older warehouses. `FORMAT` rises only when an older lakemill would misread the tables.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
 
 from lakemill.warehouse.base import Warehouse, WarehouseError
 
 FORMAT = 1
+# Unity Catalog has no way to withhold one table from those who may read its schema.
+PRIVATE = "ops_private"
+
+
+@dataclass(frozen=True)
+class OpsTable:
+    columns: Mapping[str, str]
+    about: Literal["", "table", "model"] = ""
+    """How a row names its table: in `domain` and `table_name`, or in `model`. A rename moves such rows."""
+    time: str = ""
+    """The column that says when a row was written."""
+    expires: str = ""
+    """The condition of the rows that retention removes once they are old. Blank for a lasting record."""
+    keeps_latest: str = ""
+    """The groups whose latest rows never expire, since the next run goes on from them."""
+    quotes: Mapping[str, str] = field(default_factory=dict)
+    """The columns that may quote values, each with the condition of the rows in which it may."""
+    apart_by: str = ""
+    """For a table whose rows many jobs change at once: the column in which they differ."""
+    is_core: bool = False
+    """`prepare` makes it. The others wait for their writer's `ensure`."""
+    schema: str = "ops"
+
+    @property
+    def model(self) -> str:
+        """SQL for the model that a row is about, if rows are about one."""
+        return {"table": "domain || '__' || table_name", "model": "model", "": ""}[self.about]
+
+    def is_about(self, warehouse: Warehouse, models: Iterable[str]) -> str:
+        return f"{self.model} in ({', '.join(map(warehouse.literal, sorted(models))) or 'null'})"
+
 
 TABLES = {
-    "loads": {
-        "domain": "text",
-        "table_name": "text",
-        "source": "text",
-        "load": "integer",
-        "run_id": "text",
-        "loaded_at": "timestamptz",
-        "status": "text",
-        "rows_read": "integer",
-        "rows_added": "integer",
-        "rows_retracted": "integer",
-        "position": "json",
-        "columns": "json",
-        "message": "text",
-    },
-    "drift": {
-        "domain": "text",
-        "table_name": "text",
-        "source": "text",
-        "load": "integer",
-        "run_id": "text",
-        "seen_at": "timestamptz",
-        "column_name": "text",
-        "change": "text",
-        "old_type": "text",
-        "new_type": "text",
-    },
-    "builds": {
-        "domain": "text",
-        "table_name": "text",
-        "build": "integer",
-        "run_id": "text",
-        "built_at": "timestamptz",
-        "layer": "text",
-        "status": "text",
-        "reason": "text",
-        "rows_read": "integer",
-        "applied": "integer",
-        "quarantined": "integer",
-        "dropped": "integer",
-        "duplicate": "integer",
-        "superseded": "integer",
-        "rules": "json",
-        "state": "json",
-        "message": "text",
-    },
-    "violations": {
-        "model": "text",
-        "_row": "integer",
-        "rules": "list",
-        "is_latest": "boolean",
-        "is_unpublished": "boolean",
-    },
-    "format": {"version": "integer"},
+    "loads": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "source": "text",
+            "load": "integer",
+            "run_id": "text",
+            "loaded_at": "timestamptz",
+            "status": "text",
+            "rows_read": "integer",
+            "rows_added": "integer",
+            "rows_retracted": "integer",
+            "position": "json",
+            "columns": "json",
+            "message": "text",
+        },
+        about="table",
+        time="loaded_at",
+        # The others say what bronze holds.
+        expires="status in ('unchanged', 'held', 'failed') and columns is null",
+        keeps_latest="domain, table_name, source, status, position is null",
+        quotes={"message": "status in ('held', 'failed')"},
+        apart_by="domain",
+        is_core=True,
+    ),
+    "drift": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "source": "text",
+            "load": "integer",
+            "run_id": "text",
+            "seen_at": "timestamptz",
+            "column_name": "text",
+            "change": "text",
+            "old_type": "text",
+            "new_type": "text",
+        },
+        about="table",
+        time="seen_at",
+        expires="true",
+        is_core=True,
+    ),
+    "builds": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "build": "integer",
+            "run_id": "text",
+            "built_at": "timestamptz",
+            "layer": "text",
+            "status": "text",
+            "reason": "text",
+            "rows_read": "integer",
+            "applied": "integer",
+            "quarantined": "integer",
+            "dropped": "integer",
+            "duplicate": "integer",
+            "superseded": "integer",
+            "rules": "json",
+            "state": "json",
+            "message": "text",
+        },
+        about="table",
+        time="built_at",
+        expires="true",
+        keeps_latest="domain, table_name, status",
+        quotes={"message": "true"},
+        is_core=True,
+    ),
+    "violations": OpsTable(
+        {
+            "model": "text",
+            "_row": "integer",
+            "rules": "list",
+            "is_latest": "boolean",
+            "is_unpublished": "boolean",
+        },
+        about="model",
+        apart_by="model",
+        is_core=True,
+    ),
+    "validations": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "run_id": "text",
+            "validated_at": "timestamptz",
+            "suite": "text",
+            "rule": "text",
+            "expectation": "text",
+            "column_name": "text",
+            "action": "text",
+            "outcome": "text",
+            "observed": "text",
+            "message": "text",
+            "fingerprint": "text",
+        },
+        about="table",
+        time="validated_at",
+        expires="true",
+        keeps_latest="domain, table_name",
+        quotes=dict.fromkeys(
+            ("observed", "message"), "not (rule like 'row_count%' or rule like 'freshness%')"
+        ),
+    ),
+    "publications": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "run_id": "text",
+            "published_at": "timestamptz",
+            "format": "text",
+            "location": "text",
+            "status": "text",
+            "row_count": "integer",
+            "version": "text",
+            "message": "text",
+        },
+        about="table",
+        time="published_at",
+        expires="true",
+        keeps_latest="domain, table_name, location, status",
+        quotes={"message": "status = 'failed'"},
+    ),
+    "outcomes": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "run_id": "text",
+            "seen_at": "timestamptz",
+            "status": "text",
+            "message": "text",
+        },
+        about="table",
+        time="seen_at",
+        expires="true",
+        keeps_latest="domain, table_name",
+        quotes={"message": "status = 'failed'"},
+    ),
+    "runs": OpsTable(
+        {
+            "run_id": "text",
+            "started_at": "timestamptz",
+            "finished_at": "timestamptz",
+            "status": "text",
+            "domains": "text",
+            "rows_read": "integer",
+            "tables_built": "integer",
+            "tables_failed": "integer",
+            "message": "text",
+        },
+        time="finished_at",
+        expires="true",
+        quotes={"message": "true"},
+    ),
+    "migrations": OpsTable(
+        {
+            "entry": "integer",
+            "script": "text",
+            "file": "text",
+            "statement": "integer",
+            "status": "text",
+            "checksum": "text",
+            "run_by": "text",
+            "run_at": "timestamptz",
+            "duration_ms": "integer",
+            "sql": "text",
+            "message": "text",
+            "format": "integer",
+        },
+        time="run_at",
+        quotes={"message": "true", "sql": "true"},
+    ),
+    "asset_log": OpsTable(
+        {
+            "entry": "integer",
+            "asset": "text",
+            "kind": "text",
+            "action": "text",
+            "status": "text",
+            "remote_id": "text",
+            "sent": "text",
+            "seen": "text",
+            "changes": "text",
+            "run_by": "text",
+            "run_at": "timestamptz",
+            "format": "integer",
+            "definition": "text",
+        },
+        time="run_at",
+    ),
+    "access_log": OpsTable(
+        {"domain": "text", "entry": "integer", "at": "timestamptz", "made": "json", "format": "integer"},
+        time="at",
+    ),
+    "backups": OpsTable({"location": "text", "status": "text", "logged_at": "timestamptz"}, time="logged_at"),
+    "erasures": OpsTable(
+        {
+            "erasure": "text",
+            "step": "integer",
+            "status": "text",
+            "domain": "text",
+            "table_name": "text",
+            "columns": "text",
+            "left_in": "text",
+            "logged_by": "text",
+            "logged_at": "timestamptz",
+        },
+        about="table",
+        time="logged_at",
+    ),
+    "erasure_key": OpsTable({"secret": "text"}, schema=PRIVATE),
+    "sieves": OpsTable({"sieve": "text", "format": "integer", "body": "json"}, schema=PRIVATE),
+    "tombstones": OpsTable(dict.fromkeys(("erasure", "sieve", "probe", "digest"), "text"), schema=PRIVATE),
+    "hash_key": OpsTable(
+        {"id": "text", "is_generated": "boolean", "inner_pad": "text", "outer_pad": "text"}, schema=PRIVATE
+    ),
+    "format": OpsTable({"version": "integer", "layout": "text"}, is_core=True),
 }
-
-# Many jobs and threads change rows of these at once. A run only appends to the others, which is safe.
-APART_BY = {"loads": "domain", "violations": "model"}
+# Each lease is a table of one row, named by this and its purpose.
+LOCK_PREFIX = "lock_"
+LOCK_COLUMNS = {"holder": "text", "expires": "integer"}
+VIEWS = ("rule_counts",)
 
 RULE_COUNTS = {
     "duckdb": "unnest(from_json(rules,"
@@ -76,21 +280,78 @@ RULE_COUNTS = {
 
 def known_format(warehouse: Warehouse) -> int | None:
     """None for a new warehouse. A newer format is refused."""
-    rows = warehouse.rows_if_there("ops", "format", "select max(version) as version from ops.format")
-    version: int | None = rows[0]["version"] if rows else None
-    if version is not None and version > FORMAT:
-        raise WarehouseError(
-            f"The warehouse has format {version}, and this lakemill reads up to {FORMAT}. Upgrade lakemill."
-        )
-    return version
+    return max((version for version, _ in _formats(warehouse)), default=None)
 
 
 def prepare(warehouse: Warehouse, domains: Iterable[str] = ()) -> None:
     """Create what is missing of `ops` and of the domains' schemas. Refuse a newer format."""
-    if known_format(warehouse) is None:
+    declared = [(name, dict(table.columns), table.is_core) for name, table in TABLES.items()]
+    layout = hashlib.sha256(repr(declared).encode()).hexdigest()[:16]
+    if (FORMAT, layout) not in _formats(warehouse):
         with warehouse.transaction():
-            _create(warehouse)
+            there = existing(warehouse)
+            ensure(warehouse, *(name for name, table in TABLES.items() if table.is_core or name in there))
+            _create_views(warehouse)
+            warehouse.insert("ops", "format", [{"version": FORMAT, "layout": layout}])
     create_schemas(warehouse, domains)
+
+
+def ensure(warehouse: Warehouse, *names: str) -> None:
+    """Create these tables, or the columns that they lack."""
+    schemas: set[str] = set()
+    for name in names:
+        table = TABLES[name]
+        if not (present := warehouse.columns(table.schema, name)):
+            if table.schema not in schemas:
+                warehouse.execute(f"create schema if not exists {table.schema}")
+                schemas.add(table.schema)
+            warehouse.create(table.schema, name, table.columns, table.apart_by)
+        elif missing := {column: type_ for column, type_ in table.columns.items() if column not in present}:
+            try:
+                warehouse.add_columns(table.schema, name, missing)
+            except WarehouseError:
+                # Another job may have added them just now.
+                if missing.keys() - warehouse.columns(table.schema, name).keys():
+                    raise
+
+
+def existing(warehouse: Warehouse) -> dict[str, OpsTable]:
+    """The declared tables that `ops` has so far."""
+    there = warehouse.tables("ops")
+    return {name: table for name, table in TABLES.items() if table.schema == "ops" and name in there}
+
+
+def is_lasting(name: str) -> bool:
+    """Whether a backup needs this relation of `ops`."""
+    return name not in VIEWS and not name.startswith(LOCK_PREFIX)
+
+
+def clear_quotes(warehouse: Warehouse, models: Collection[str], note: str) -> list[str]:
+    """Put the note in place of all that may quote these models' values. Gives the tables searched."""
+    tables = {name: table for name, table in existing(warehouse).items() if table.quotes and table.about}
+    for name, table in tables.items():
+        for column, condition in table.quotes.items():
+            quoted = warehouse.quote(column)
+            warehouse.execute(
+                f"update ops.{name} set {quoted} = ?"
+                f" where {table.is_about(warehouse, models)} and {quoted} not in ('', ?) and ({condition})",
+                [note, note],
+            )
+    return list(tables)
+
+
+def rename(warehouse: Warehouse, old: tuple[str, str], new: tuple[str, str]) -> None:
+    """Give a table's rows to its new domain and name. Safe to repeat, and `ops.loads` moves last."""
+    for name, table in sorted(existing(warehouse).items(), key=lambda item: item[0] == "loads"):
+        if table.about == "table":
+            warehouse.execute(
+                f"update ops.{name} set domain = ?, table_name = ? where domain = ? and table_name = ?",
+                [*new, *old],
+            )
+        elif table.about:
+            warehouse.execute(
+                f"update ops.{name} set model = ? where model = ?", ["__".join(new), "__".join(old)]
+            )
 
 
 def create_schemas(warehouse: Warehouse, domains: Iterable[str]) -> None:
@@ -103,14 +364,22 @@ def create_schemas(warehouse: Warehouse, domains: Iterable[str]) -> None:
             warehouse.execute(f"create schema if not exists {warehouse.quote(schema)}")
 
 
-def _create(warehouse: Warehouse) -> None:
-    warehouse.execute("create schema if not exists ops")
-    for name, columns in TABLES.items():
-        warehouse.create("ops", name, columns, APART_BY.get(name, ""))
-    warehouse.execute(
-        "create or replace view ops.rule_counts as"
-        " select domain, table_name, build, run_id, built_at, status,"
-        " counted.rule as rule, counted.action as action, counted.violations as violations"
-        f" from (select *, {RULE_COUNTS[warehouse.engine]} as counted from ops.builds) as builds"
-    )
-    warehouse.insert("ops", "format", [{"version": FORMAT}])
+def _formats(warehouse: Warehouse) -> set[tuple[int, str | None]]:
+    """Each format, and digest of the declared columns, that the warehouse was prepared for."""
+    rows = warehouse.rows_if_there("ops", "format", "select * from ops.format")
+    if (version := max((row["version"] for row in rows), default=FORMAT)) > FORMAT:
+        raise WarehouseError(
+            f"The warehouse has format {version}, and this lakemill reads up to {FORMAT}. Upgrade lakemill."
+        )
+    return {(row["version"], row.get("layout")) for row in rows}
+
+
+def _create_views(warehouse: Warehouse) -> None:
+    # Replacing a view would drop its grants.
+    if not warehouse.columns("ops", "rule_counts"):
+        warehouse.execute(
+            "create or replace view ops.rule_counts as"
+            " select domain, table_name, build, run_id, built_at, status,"
+            " counted.rule as rule, counted.action as action, counted.violations as violations"
+            f" from (select *, {RULE_COUNTS[warehouse.engine]} as counted from ops.builds) as builds"
+        )

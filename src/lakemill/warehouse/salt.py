@@ -6,11 +6,10 @@ import secrets
 import uuid
 
 from lakemill.errors import UsageError
+from lakemill.warehouse import ops
 from lakemill.warehouse.base import Secret, Warehouse
 
-# Not in `ops`: Unity Catalog has no way to withhold one table from those who may read its schema.
-SCHEMA, TABLE = "ops_private", "hash_key"
-COLUMNS = {"id": "text", "is_generated": "boolean", "inner_pad": "text", "outer_pad": "text"}
+SCHEMA, TABLE = ops.PRIVATE, "hash_key"
 SHORTEST = 16
 BLOCK_BYTES = 64
 
@@ -35,12 +34,11 @@ def keep_salt(warehouse: Warehouse, salt: str | None) -> None:
             f"{SCHEMA}.{TABLE}: every table that hashes is then rebuilt."
         )
     with warehouse.transaction():
-        warehouse.execute(f"create schema if not exists {SCHEMA}")
-        warehouse.create(SCHEMA, TABLE, COLUMNS)
+        ops.ensure(warehouse, TABLE)
         if stored:
             warehouse.execute(f"delete from {table}")
         row = (uuid.uuid4().hex, not salt, Secret(inner), Secret(outer))
-        warehouse.insert(SCHEMA, TABLE, [dict(zip(COLUMNS, row, strict=True))])
+        warehouse.insert(SCHEMA, TABLE, [dict(zip(ops.TABLES[TABLE].columns, row, strict=True))])
 
 
 def _pads(salt: str) -> tuple[str, str]:

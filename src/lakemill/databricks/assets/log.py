@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from datetime import datetime
 
 from lakemill.databricks.assets.definition import Definition
-from lakemill.warehouse import Warehouse, WarehouseError
+from lakemill.warehouse import Warehouse, WarehouseError, ops
 
 FORMAT = 1
 TABLE = "asset_log"
@@ -36,16 +36,12 @@ class Entry:
         return self.status == "done" and self.action != "permissions"
 
 
-SQL_TYPES = {int: "integer", datetime: "timestamptz"}
-COLUMNS = {each.name: SQL_TYPES.get(each.type, "text") for each in fields(Entry)}  # type: ignore[arg-type]
-
-
 class Log:
     def __init__(self, warehouse: Warehouse) -> None:
         self.warehouse = warehouse
         self._exists = bool(warehouse.columns("ops", TABLE))
         self._entries: dict[tuple[str, str], list[Entry]] = {}
-        listed = ", ".join(map(warehouse.quote, COLUMNS))
+        listed = ", ".join(warehouse.quote(each.name) for each in fields(Entry))
         for row in warehouse.rows(f"select {listed} from ops.{TABLE} order by entry") if self._exists else ():
             if row["format"] > FORMAT:
                 raise WarehouseError(f"A newer lakemill wrote ops.{TABLE} (format {row['format']}). Upgrade.")
@@ -56,7 +52,7 @@ class Log:
 
     def append(self, entry: Entry, definition: Definition | None) -> None:
         if not self._exists:
-            self.warehouse.create("ops", TABLE, COLUMNS | {"definition": "text"})
+            ops.ensure(self.warehouse, TABLE)
             self._exists = True
         # Packed, since a dashboard runs to megabytes and a statement's length is limited.
         packed = base64.b64encode(zlib.compress(definition.text.encode())).decode() if definition else ""

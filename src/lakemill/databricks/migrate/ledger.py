@@ -6,24 +6,10 @@ from typing import Any
 
 from lakemill.databricks.migrate.scripts import Script, checksum
 from lakemill.databricks.migrate.statements import Statement
-from lakemill.warehouse import Warehouse, WarehouseError
+from lakemill.warehouse import Warehouse, WarehouseError, ops
 
 FORMAT = 1
 TABLE = "migrations"
-COLUMNS = {
-    "entry": "integer",
-    "script": "text",
-    "file": "text",
-    "statement": "integer",
-    "status": "text",
-    "checksum": "text",
-    "run_by": "text",
-    "run_at": "timestamptz",
-    "duration_ms": "integer",
-    "sql": "text",
-    "message": "text",
-    "format": "integer",
-}
 WHOLE = 0
 """The `statement` of a row about a whole script."""
 SETTLED = ("applied", "baseline", "accepted", "forgotten")
@@ -75,13 +61,13 @@ class Ledger:
 
     def __init__(self, warehouse: Warehouse, who: str) -> None:
         self.warehouse, self.who = warehouse, who
-        warehouse.create("ops", TABLE, COLUMNS)
+        ops.ensure(warehouse, TABLE)
         self.history = read_history(warehouse)
         self.entry = self.history.last_entry
 
     def row(self, key: str, file: str, status: str, **more: Any) -> Row:
         self.entry += 1
-        row: Row = dict.fromkeys(COLUMNS, "")
+        row: Row = dict.fromkeys(ops.TABLES[TABLE].columns, "")
         row.update(entry=self.entry, script=key, file=file, statement=WHOLE, status=status, duration_ms=0)
         return row | {"run_by": self.who, "run_at": datetime.now(UTC), "format": FORMAT, **more}
 

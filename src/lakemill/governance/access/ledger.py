@@ -3,11 +3,10 @@
 import json
 from datetime import UTC, datetime
 
-from lakemill.warehouse import Warehouse, WarehouseError
+from lakemill.warehouse import Warehouse, WarehouseError, ops
 
 FORMAT = 1
 TABLE = "access_log"
-COLUMNS = {"domain": "text", "entry": "integer", "at": "timestamptz", "made": "json", "format": "integer"}
 
 Item = tuple[str, str, str, str, str]
 """`grant`, schema, table, principal and privilege; or `tag`, schema, table, column and tag."""
@@ -37,8 +36,7 @@ class Ledger:
         if made == self.made(domain) and (domain in self.domains or not even_if_empty):
             return
         if not self.domains:
-            self.warehouse.execute("create schema if not exists ops")
-            self.warehouse.create("ops", TABLE, COLUMNS)
+            ops.ensure(self.warehouse, TABLE)
         entry = self.domains.get(domain, (0, set()))[0] + 1
         row = {"domain": domain, "entry": entry, "at": datetime.now(UTC), "made": json.dumps(sorted(made))}
         self.warehouse.insert("ops", TABLE, [row | {"format": FORMAT}])

@@ -1,8 +1,7 @@
 """Delta's tables as deep clones, which copy only the files that are new since the last time."""
 
 from lakemill.governance.backup.location import Location
-from lakemill.warehouse import Warehouse
-from lakemill.warehouse.salt import SCHEMA
+from lakemill.warehouse import Warehouse, ops
 
 
 def clone_of(warehouse: Warehouse, location: Location, schema: str, name: str) -> str:
@@ -10,10 +9,8 @@ def clone_of(warehouse: Warehouse, location: Location, schema: str, name: str) -
 
 
 def other_tables(warehouse: Warehouse) -> list[tuple[str, str]]:
-    found = [(schema, name) for schema in ("ops", SCHEMA) for name in warehouse.tables(schema)]
-    return [
-        (schema, name) for schema, name in found if name != "rule_counts" and not name.startswith("lock_")
-    ]
+    found = [(schema, name) for schema in ("ops", ops.PRIVATE) for name in warehouse.tables(schema)]
+    return [(schema, name) for schema, name in found if ops.is_lasting(name)]
 
 
 def save_table(warehouse: Warehouse, location: Location, schema: str, name: str) -> None:

@@ -2,9 +2,7 @@
 
 from datetime import UTC, datetime
 
-from lakemill.warehouse import Warehouse
-
-COLUMNS = {"location": "text", "status": "text", "logged_at": "timestamptz"}
+from lakemill.warehouse import Warehouse, ops
 
 
 def locations(warehouse: Warehouse) -> list[str]:
@@ -17,7 +15,7 @@ def locations(warehouse: Warehouse) -> list[str]:
 def record(warehouse: Warehouse, location: str, status: str = "kept") -> None:
     """`status` is `kept` or `forgotten`."""
     if (location in locations(warehouse)) != (status == "kept"):
-        warehouse.create("ops", "backups", COLUMNS)
+        ops.ensure(warehouse, "backups")
         warehouse.insert(
-            "ops", "backups", [dict(zip(COLUMNS, (location, status, datetime.now(UTC)), strict=True))]
+            "ops", "backups", [{"location": location, "status": status, "logged_at": datetime.now(UTC)}]
         )

@@ -8,7 +8,7 @@ from lakemill.governance.backup import delta, duck, known
 from lakemill.governance.backup.files import restore_definitions, restore_stores
 from lakemill.governance.backup.location import Location, Manifest
 from lakemill.governance.erasure import registry
-from lakemill.governance.erasure.registry.book import COLUMNS
+from lakemill.governance.erasure.registry.book import TABLES
 from lakemill.project import Project
 from lakemill.warehouse import Warehouse, connect, ops
 
@@ -89,7 +89,8 @@ def _erasures(project: Project, manifest: Manifest, newer: Location) -> list[Man
         raise UsageError(
             f"The backup at {newer.url} is the older of the two, so its list of erasures is too."
         )
-    return [table for table in later["tables"] if (table["schema"], table["name"]) in COLUMNS]
+    wanted = {(ops.TABLES[name].schema, name) for name in TABLES}
+    return [table for table in later["tables"] if (table["schema"], table["name"]) in wanted]
 
 
 def _take_erasures(
@@ -102,9 +103,8 @@ def _take_erasures(
     for table in tables:
         name = (table["schema"], table["name"])
         if project.is_local:
-            warehouse.execute(f"create schema if not exists {warehouse.quote(name[0])}")
             warehouse.execute(f"drop table if exists {warehouse.table(*name)}")
-            warehouse.create(*name, COLUMNS[name])
+            ops.ensure(warehouse, table["name"])
             duck.fill(warehouse, newer, warehouse.table(*name), table["parts"], project.work / "backup")
         else:
             delta.restore_table(warehouse, newer, *name)

@@ -2,43 +2,34 @@
 
 import json
 import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from lakemill.errors import LakemillError
 from lakemill.governance.erasure.registry import Key
 from lakemill.governance.erasure.registry.positions import without_mentions
 from lakemill.project import Project
-from lakemill.warehouse import Warehouse
+from lakemill.warehouse import Warehouse, ops
 
 REMOVED = "Removed by an erasure, since it may have quoted values."
 
 
-def clear_ops(warehouse: Warehouse, key: Key, mentions: Collection[str], models: Iterable[str]) -> list[str]:
+def clear_ops(
+    warehouse: Warehouse, key: Key, mentions: Collection[str], models: Collection[str]
+) -> list[str]:
     """A sample may be any value of the person's, so all of these models' go. Gives the tables searched."""
-    chosen = f"domain || '__' || table_name in ({', '.join(map(warehouse.literal, models)) or 'null'})"
-    counted = "(rule like 'row_count%' or rule like 'freshness%')"
-    removed = warehouse.literal(REMOVED)
-    updates = {
-        "loads": f"message = {removed} where {chosen} and status = 'failed'",
-        "outcomes": f"message = {removed} where {chosen} and status = 'failed'",
-        "publications": f"message = {removed} where {chosen} and status = 'failed'",
-        "validations": f"observed = '', message = case when message = '' then '' else {removed} end"
-        f" where {chosen} and not {counted}",
-    }
-    existing = warehouse.tables("ops")
-    for table in updates.keys() & existing:
-        warehouse.execute(f"update ops.{table} set {updates[table]}")
-    with_messages = [t for t in existing if t != "rule_counts" and "message" in warehouse.columns("ops", t)]
-    for table in (warehouse.table("ops", name) for name in with_messages):
-        for row in warehouse.rows(f"select distinct message from {table} where message <> ''"):
-            if key.is_mentioned(mentions, row["message"]):
-                digest = key.digest_sql(warehouse, ["message"])
+    ops.prepare(warehouse)
+    ops.clear_quotes(warehouse, models, REMOVED)
+    quoting = {name: table for name, table in ops.existing(warehouse).items() if table.quotes}
+    for name, column in ((name, column) for name, table in quoting.items() for column in table.quotes):
+        quoted = warehouse.quote(column)
+        for row in warehouse.rows(f"select distinct {quoted} as said from ops.{name} where {quoted} <> ''"):
+            if key.is_mentioned(mentions, row["said"]):
                 warehouse.execute(
-                    f"update {table} set message = {removed}"
-                    f" where {digest} = '{key.digest([row['message']])}'"
+                    f"update ops.{name} set {quoted} = ? where {key.digest_sql(warehouse, [quoted])} = ?",
+                    [REMOVED, key.digest([row["said"]])],
                 )
-    _clear_positions(warehouse, key, mentions, chosen)
-    return with_messages
+    _clear_positions(warehouse, key, mentions, ops.TABLES["loads"].is_about(warehouse, models))
+    return list(quoting)
 
 
 def _clear_positions(warehouse: Warehouse, key: Key, mentions: Collection[str], chosen: str) -> None:

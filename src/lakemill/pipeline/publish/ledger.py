@@ -8,25 +8,13 @@ from lakemill.pipeline.publish.outcome import Published
 from lakemill.project import Project
 from lakemill.warehouse import Warehouse, ops
 
-COLUMNS = {
-    "domain": "text",
-    "table_name": "text",
-    "run_id": "text",
-    "published_at": "timestamptz",
-    "format": "text",
-    "location": "text",
-    "status": "text",
-    "row_count": "integer",
-    "version": "text",
-    "message": "text",
-}
 Key = tuple[str, str, str]
 """A copy's domain, mart and location."""
 
 
 def last_published(warehouse: Warehouse, domains: Collection[str]) -> dict[Key, dict[str, Any]]:
     ops.prepare(warehouse)
-    warehouse.create("ops", "publications", COLUMNS)
+    ops.ensure(warehouse, "publications")
     return _latest(warehouse, _among(warehouse, domains))
 
 
@@ -69,7 +57,7 @@ def record(
         version = versions[f"{copy.domain}__{copy.table}"]
         facts = (copy.format, copy.location, copy.status, copy.rows, version, copy.message or None)
         values = (copy.domain, copy.table, run_id, datetime.now(UTC), *facts)
-        rows.append(dict(zip(COLUMNS, values, strict=True)))
+        rows.append(dict(zip(ops.TABLES["publications"].columns, values, strict=True)))
     warehouse.insert("ops", "publications", rows)
 
 

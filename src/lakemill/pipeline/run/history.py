@@ -6,19 +6,7 @@ from datetime import UTC, datetime
 from lakemill.pipeline.run.outcome import Run
 from lakemill.pipeline.run.summary import few
 from lakemill.ui.report import record_outcomes
-from lakemill.warehouse import Warehouse
-
-COLUMNS = {
-    "run_id": "text",
-    "started_at": "timestamptz",
-    "finished_at": "timestamptz",
-    "status": "text",
-    "domains": "text",
-    "rows_read": "integer",
-    "tables_built": "integer",
-    "tables_failed": "integer",
-    "message": "text",
-}
+from lakemill.warehouse import Warehouse, ops
 
 
 def record_run(warehouse: Warehouse, run: Run) -> None:
@@ -35,7 +23,7 @@ def record_run(warehouse: Warehouse, run: Run) -> None:
         "tables_failed": len(troubled),
         "message": "\n".join(filter(None, [*run.errors, names])) or None,
     }
-    warehouse.create("ops", "runs", COLUMNS)
+    ops.ensure(warehouse, "runs")
     warehouse.insert("ops", "runs", [row])
     tables = [built for built in run.builds if built.layer != "test"]
     record_outcomes(warehouse, run.id, tables, run.selection.hand_written)

@@ -13,21 +13,6 @@ from lakemill.seeds.records import Mart
 from lakemill.seeds.usage import is_view
 from lakemill.warehouse import Warehouse, WarehouseError, ops
 
-COLUMNS = {
-    "domain": "text",
-    "table_name": "text",
-    "run_id": "text",
-    "validated_at": "timestamptz",
-    "suite": "text",
-    "rule": "text",
-    "expectation": "text",
-    "column_name": "text",
-    "action": "text",
-    "outcome": "text",
-    "observed": "text",
-    "message": "text",
-    "fingerprint": "text",
-}
 ROWS_A_STATEMENT = 500
 ALWAYS_RUN = ("freshness", "total_matches")
 Key = tuple[str, str]
@@ -89,7 +74,7 @@ def read(warehouse: Warehouse, domains: Sequence[str]) -> History:
         rows = warehouse.rows(query)
     except WarehouseError:
         ops.prepare(warehouse)
-        warehouse.create("ops", "validations", COLUMNS)
+        ops.ensure(warehouse, "validations")
         rows = warehouse.rows(query)
     last: dict[Key, list[dict[str, Any]]] = {}
     builds = {}
@@ -115,7 +100,7 @@ def record(
         for r in table.results:
             found = (r.suite, r.rule, r.expectation, r.column, r.action, r.outcome, r.observed, r.message)
             values = (table.domain, table.table, run_id, now, *found, fingerprints[table.domain, table.table])
-            rows.append(dict(zip(COLUMNS, values, strict=True)))
+            rows.append(dict(zip(ops.TABLES["validations"].columns, values, strict=True)))
         # A table's results go in one statement, so that a crash cannot leave only those that passed.
         if len(rows) >= ROWS_A_STATEMENT or table is tables[-1]:
             warehouse.insert("ops", "validations", rows)

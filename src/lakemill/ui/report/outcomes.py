@@ -5,16 +5,8 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 from lakemill.secrets import without_passwords
-from lakemill.warehouse import Warehouse
+from lakemill.warehouse import Warehouse, ops
 
-COLUMNS = {
-    "domain": "text",
-    "table_name": "text",
-    "run_id": "text",
-    "seen_at": "timestamptz",
-    "status": "text",
-    "message": "text",
-}
 UNBUILT = ("failed", "skipped")
 LONGEST_MESSAGE = 1000
 ROWS_A_STATEMENT = 500
@@ -45,7 +37,7 @@ def record_outcomes(
     warehouse: Warehouse, run_id: str, builds: Sequence[Outcome], hand_written: Collection[str]
 ) -> None:
     """Keep failures, recoveries, and the builds of hand-written models."""
-    warehouse.create("ops", "outcomes", COLUMNS)
+    ops.ensure(warehouse, "outcomes")
     before = warehouse.rows(latest("outcomes", "seen_at", "status"))
     unbuilt = {f"{row['domain']}__{row['table_name']}" for row in before if row["status"] in UNBUILT}
     watched, now, rows = unbuilt | set(hand_written), datetime.now(UTC), []
@@ -53,6 +45,6 @@ def record_outcomes(
         if built.status in UNBUILT or f"{built.domain}__{built.table}" in watched:
             message = without_passwords(built.message[:LONGEST_MESSAGE]) if built.status in UNBUILT else None
             values = (built.domain, built.table, run_id, now, built.status, message)
-            rows.append(dict(zip(COLUMNS, values, strict=True)))
+            rows.append(dict(zip(ops.TABLES["outcomes"].columns, values, strict=True)))
     for start in range(0, len(rows), ROWS_A_STATEMENT):
         warehouse.insert("ops", "outcomes", rows[start : start + ROWS_A_STATEMENT])

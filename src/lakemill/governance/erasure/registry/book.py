@@ -5,30 +5,14 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from lakemill.governance.erasure.registry.key import KEY, KEY_COLUMNS, Key
+from lakemill.governance.erasure.registry.key import KEY, Key
 from lakemill.governance.erasure.registry.sieve import MARKS, MENTION, SIGNS, Probe, Sieve
-from lakemill.warehouse import Warehouse, WarehouseError
+from lakemill.warehouse import Warehouse, WarehouseError, ops
 from lakemill.warehouse.identity import whoami
 from lakemill.warehouse.salt import SCHEMA
 
 FORMAT = 1
-LOG = {
-    "erasure": "text",
-    "step": "integer",
-    "status": "text",
-    "domain": "text",
-    "table_name": "text",
-    "columns": "text",
-    "left_in": "text",
-    "logged_by": "text",
-    "logged_at": "timestamptz",
-}
-COLUMNS = {
-    ("ops", "erasures"): LOG,
-    (SCHEMA, KEY): KEY_COLUMNS,
-    (SCHEMA, "sieves"): {"sieve": "text", "format": "integer", "body": "json"},
-    (SCHEMA, MARKS): dict.fromkeys(("erasure", "sieve", "probe", "digest"), "text"),
-}
+TABLES = (MARKS, "sieves", KEY, "erasures")
 ROWS_A_STATEMENT = 2000
 OPEN = ("started", "erased")
 """`erased` is gone from the project, and not yet from every backup."""
@@ -63,8 +47,7 @@ class Book:
     def start(self, warehouse: Warehouse, erasure: Erasure, sieves: Iterable[Sieve]) -> None:
         """The log's row comes last, and digests without one are ignored."""
         with warehouse.transaction():
-            for (schema, table), columns in reversed(COLUMNS.items()):
-                warehouse.create(schema, table, columns)
+            ops.ensure(warehouse, *TABLES)
             for sieve in sieves:
                 if sieve.id not in self._owners:
                     row = {"sieve": sieve.id, "format": FORMAT, "body": sieve.body}

@@ -7,11 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from lakemill.warehouse import Warehouse
+from lakemill.warehouse import Warehouse, ops
 from lakemill.warehouse.base import Secret
 from lakemill.warehouse.salt import SCHEMA
 
-KEY, KEY_COLUMNS = "erasure_key", {"secret": "text"}
+KEY = "erasure_key"
 DIGITS = 32
 MENTION_WORDS = 8
 # A shorter number turns up everywhere, and says nothing of a person.
@@ -36,8 +36,7 @@ class Key:
     def keep(cls, warehouse: Warehouse) -> Self:
         if key := cls.read(warehouse):
             return key
-        warehouse.execute(f"create schema if not exists {SCHEMA}")
-        warehouse.create(SCHEMA, KEY, KEY_COLUMNS)
+        ops.ensure(warehouse, KEY)
         warehouse.insert(SCHEMA, KEY, [{"secret": Secret(secrets.token_hex(32))}])
         return cls.keep(warehouse)
 
