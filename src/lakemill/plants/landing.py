@@ -27,18 +27,17 @@ class Landing:
     rows: Callable[[str], list[dict[str, Any]]]
 
 
-def _columns(microseconds: str) -> str:
-    return ", ".join(f"{microseconds}({c}) as {c}" if t == "timestamp" else c for c, t in COLUMNS.items())
+def _columns(microseconds: Callable[[str], str]) -> str:
+    return ", ".join(f"{microseconds(c)} as {c}" if t == "timestamp" else c for c, t in COLUMNS.items())
 
 
 def table_landing(warehouse: Warehouse, table: str, site: str) -> Landing:
     name = ".".join(map(warehouse.quote, table.split(".")))
     ours = f"from {name} where site = {warehouse.literal(site)}"
-    micros = "epoch_us" if warehouse.engine == "duckdb" else "unix_micros"
     newest = f"select max(source_time) {ours} and kind = 'heartbeat'"
     since = f"({newest}) - interval {LOOK_BACK // SECOND} second"
     recent = f"source_time >= {since} or end_time >= {since}"
-    return Landing(f"select {_columns(micros)} {ours} and ({recent})", warehouse.rows)
+    return Landing(f"select {_columns(warehouse.sql_micros)} {ours} and ({recent})", warehouse.rows)
 
 
 class _Tail:
@@ -73,9 +72,10 @@ def folder_landing(folder: Path, now: int) -> Iterator[Landing]:
 def _merged(engine: duckdb.DuckDBPyConnection, files: list[Path], now: int) -> pa.Table:
     # DuckDB reads a path as a pattern.
     paths = ["".join(f"[{c}]" if c in "[*?" else c for c in str(file)) for file in files]
+    columns = _columns("epoch_us({})".format)
     return engine.sql(
         f"""
-        select * from (select * from kept union all select {_columns("epoch_us")} from read_parquet(?))
+        select * from (select * from kept union all select {columns} from read_parquet(?))
         qualify source_time >= {now - LONGEST_WINDOW}
             or end_time >= {now - LOOK_BACK}
             or row_number() over (partition by kind, tag, server order by source_time desc) = 1

@@ -8,7 +8,7 @@ from typing import Any
 from lakemill.plants.landing import LONGEST_WINDOW, LOOK_BACK, Landing, folder_landing, table_landing
 from lakemill.plants.seeds import Site, read_sites
 from lakemill.project import Project
-from lakemill.warehouse import connect
+from lakemill.warehouse import connect, traits
 from lakemill_sources.edge.config import FolderSink
 from lakemill_sources.edge.records import SECOND
 
@@ -75,7 +75,7 @@ def operations(
             if isinstance(sink, FolderSink):
                 with folder_landing(sink.path / site.name, moment) as landing:
                     views.append(view(site, landing, moment, span))
-            elif project.is_local:
+            elif not traits(project).has_workspace:
                 note = "its records are in Databricks. Choose that target"
                 views.append(SiteView(site.name, site.description, "unknown", note))
             else:

@@ -1,7 +1,7 @@
 """One interface to both engines."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -56,6 +56,10 @@ class Warehouse(ABC):
         """As lowercase hex."""
 
     @abstractmethod
+    def sql_row_json(self, alias: str) -> str:
+        """The whole row of the query's one table, with its nulls."""
+
+    @abstractmethod
     def sql_explode(self, items: str) -> str:
         """In a select list, a row for each item."""
 
@@ -77,6 +81,10 @@ class Warehouse(ABC):
     def transaction(self) -> Iterator[None]:
         """All or nothing where the engine can. Databricks cannot, so order writes to be safe to repeat."""
         yield
+
+    def may_hold_rows(self, tables: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        """These schemas and tables, without those that the catalogue knows to be empty."""
+        return sorted(tables)
 
     def table(self, schema: str, name: str) -> str:
         return f"{self.quote(schema)}.{self.quote(name)}"

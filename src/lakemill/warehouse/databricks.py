@@ -244,6 +244,9 @@ class DatabricksWarehouse(Warehouse):
     def sql_sha256(self, value: str) -> str:
         return f"sha2({value}, 256)"
 
+    def sql_row_json(self, alias: str) -> str:
+        return "to_json(struct(*), map('ignoreNullFields', 'false'))"
+
     def sql_explode(self, items: str) -> str:
         return f"explode({items})"
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 from lakemill.errors import UsageError
 from lakemill.warehouse.base import Warehouse, WarehouseError
 from lakemill.warehouse.lock import wait_seconds
+from lakemill.warehouse.sandbox import SANDBOX
 from lakemill.warehouse.traits import DUCKDB
 
 BATCH_ROWS = 100_000
@@ -87,7 +88,7 @@ class DuckWarehouse(Warehouse):
             raise WarehouseError("There is no warehouse yet. Run `lakemill run` first.")
         path.parent.mkdir(exist_ok=True)
         try:
-            self.connection = _connect_when_free(path, read_only)
+            self.connection = _connect_when_free(path, read_only and not SANDBOX.is_shared)
         except duckdb.IOException as error:
             raise WarehouseError(
                 "Cannot open the warehouse. If a run or another program has it open, wait for it or close it."
@@ -99,6 +100,14 @@ class DuckWarehouse(Warehouse):
         except WarehouseError:
             self.close()
             raise UsageError("LAKEMILL_MEMORY_LIMIT must be a size or a share, such as 8GB or 50%.") from None
+        if SANDBOX.folders is not None:
+            self.confine(SANDBOX.folders)
+
+    def confine(self, folders: Sequence[Path] = ()) -> None:
+        """Shut all other files and the network to this database, until its last connection closes."""
+        if self.rows("select current_setting('enable_external_access') as is_open")[0]["is_open"]:
+            self.execute("set allowed_directories = ?", [[str(folder) for folder in folders]])
+            self.execute("set enable_external_access = false")
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
         with _reported():
@@ -141,6 +150,13 @@ class DuckWarehouse(Warehouse):
 
     def sql_sha256(self, value: str) -> str:
         return f"sha256({value})"
+
+    def sql_row_json(self, alias: str) -> str:
+        return f"to_json({alias})"
+
+    def may_hold_rows(self, tables: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        empty = self.rows("select schema_name, table_name from duckdb_tables() where estimated_size = 0")
+        return sorted(set(tables) - {(row["schema_name"], row["table_name"]) for row in empty})
 
     def sql_explode(self, items: str) -> str:
         return f"unnest({items})"

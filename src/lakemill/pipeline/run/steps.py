@@ -20,6 +20,7 @@ from lakemill.seeds.records import Selection
 from lakemill.seeds.sync import sync
 from lakemill.warehouse import WarehouseError, connect
 from lakemill.warehouse.lock import exclusive
+from lakemill.warehouse.sandbox import confining_dbt
 
 AFTER_VALIDATION: list[Callable[[Project, Run], None]] = []
 """Steps such as notifying. Each runs even after failures, which `Run.troubled` names."""
@@ -42,7 +43,10 @@ def after_loading(project: Project, run: Run, show: Show) -> None:
     try:
         with _step(run):
             show("Starting dbt", 0, 0)
-            with guarded(project, run.selection.seeds, run.selection.domains) as access:
+            with (
+                guarded(project, run.selection.seeds, run.selection.domains) as access,
+                confining_dbt(project),
+            ):
                 run.builds = build(
                     project,
                     run.selection,

@@ -13,7 +13,7 @@ from lakemill.ui.report.html import render
 from lakemill.ui.report.outcomes import record_outcomes
 from lakemill.ui.report.quarantine import read_quarantine
 from lakemill.ui.report.sheets import TableSheet, sheets_of
-from lakemill.warehouse import connect
+from lakemill.warehouse import connect, warehouse_exists
 
 __all__ = ["gather", "record_outcomes", "remove_reports", "render", "report_path", "write_report"]
 
@@ -54,7 +54,7 @@ def gather(
     """All that the page shows. It only reads, and needs no warehouse before the first run."""
     now, sheets = datetime.now(UTC), sheets_of(project, selection)
     periods, runs = {}, []
-    if not project.is_local or project.database.exists():
+    if warehouse_exists(project):
         with connect(project, read_only=True) as warehouse:
             ops = standing.Ops(warehouse, sheets)
             standing.read_loads(ops)

@@ -18,11 +18,6 @@ SAMPLED_COLUMNS = 40
 LONGEST_CELL = 120
 HIDDEN = "(hidden)"
 PERSONAL_TAGS = ("pii", "phi", "sensitive", "secret")
-EXPLODE = {"duckdb": "unnest", "databricks": "explode"}
-AS_JSON = {
-    "duckdb": "to_json(_sampled)",
-    "databricks": "to_json(struct(*), map('ignoreNullFields', 'false'))",
-}
 
 
 def read_quarantine(ops: Ops, seeds: Seeds, *, samples: bool) -> None:
@@ -69,7 +64,7 @@ def _count_reasons(ops: Ops, sheets: Sequence[TableSheet]) -> dict[tuple[str, st
             f"select {place} as place, _row, _errors from {_table(ops, sheet)}"
             for place, sheet in enumerate(part)
         )
-        each = f"{EXPLODE[ops.warehouse.engine]}(array_append(_errors, ''))"
+        each = ops.warehouse.sql_explode("array_append(_errors, '')")
         # What follows `unreadable:` differs from row to row, and may quote the record.
         reason = "case when said like 'unreadable:%' then 'unreadable' else said end"
         for row in ops.warehouse.rows(
@@ -98,7 +93,7 @@ def _read_samples(
     found: dict[int, dict[int, dict[str, Any]]] = defaultdict(dict)
     for row in ops.warehouse.rows(
         " union all ".join(
-            f"select {place} as place, _row, {AS_JSON[ops.warehouse.engine]} as cells"
+            f"select {place} as place, _row, {ops.warehouse.sql_row_json('_sampled')} as cells"
             f" from {_table(ops, sheet)} as _sampled"
             f" where _row in ({', '.join(str(row) for rows in wanted[place].values() for row in rows)})"
             for place, sheet in enumerate(sheets)

@@ -8,7 +8,6 @@ from lakemill.ui.report.standing import Ops, seconds
 
 PERIODS = 30
 MOST_RUNS = 200
-EPOCH = {"duckdb": "floor(epoch(built_at))", "databricks": "unix_seconds(built_at)"}
 
 
 def read_trends(ops: Ops, now: datetime, span: timedelta) -> dict[str, int]:
@@ -22,9 +21,10 @@ def read_trends(ops: Ops, now: datetime, span: timedelta) -> dict[str, int]:
     start, end = int(found["first_at"].timestamp()), int(found["last_at"].timestamp())
     # A young project's periods are short, so that its first runs do not fall into one.
     width = max(ceil((end - start + 1) / PERIODS), 10)
-    period = f"cast(floor(({EPOCH[ops.warehouse.engine]} - {start}) / {width}) as int) as period"
+    second = f"floor({ops.warehouse.sql_micros('built_at')} / 1000000)"
+    period = f"cast(floor(({second} - {start}) / {width}) as int) as period"
     # A run may be adding rows meanwhile.
-    recent += f" and {EPOCH[ops.warehouse.engine]} <= {end}"
+    recent += f" and {second} <= {end}"
     volumes = (
         f"select domain, table_name, period, cast(sum(rows_read) as bigint) as n from (select *, {period}"
         f" from ops.builds where {recent}) as builds group by domain, table_name, period order by period"

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 
 from lakemill.errors import LakemillError, UsageError
 from lakemill.secrets import without_passwords
-from lakemill.ui.web.desk import Desk
+from lakemill.ui.web.context import AppContext
 from lakemill.ui.web.guard import Guard
 from lakemill.ui.web.refusals import Refusal
 from lakemill.ui.web.routes import jobs, marts, operations, seeds, session, tables
@@ -23,19 +23,19 @@ from lakemill.ui.web.settings import Settings
 
 
 def application(settings: Settings) -> FastAPI:
-    desk = Desk(settings)
+    context = AppContext(settings)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         yield
-        desk.close()
+        context.close()
 
     # FastAPI's own pages of documentation load scripts from a CDN.
     app = FastAPI(
         title="lakemill", version=version("lakemill"), docs_url=None, redoc_url=None, lifespan=lifespan
     )
-    app.state.desk = desk
-    app.add_middleware(Guard, identities=desk.identities)
+    app.state.context = context
+    app.add_middleware(Guard, identities=context.identities)
     app.add_exception_handler(LakemillError, _refused)
     app.add_exception_handler(RequestValidationError, _malformed)
     app.add_exception_handler(HTTPException, _reworded)

@@ -66,7 +66,9 @@ class Browse:
             return " order by _row desc"
         # DuckDB gives a table's rows as they are stored. Elsewhere, pages would overlap.
         sortable = [self.warehouse.quote(name) for name in self.names if "map<" not in self.types[name]]
-        return f" order by {', '.join(sortable)}" if sortable and self.warehouse.engine != "duckdb" else ""
+        return (
+            f" order by {', '.join(sortable)}" if sortable and not self.warehouse.traits.is_embedded else ""
+        )
 
     def _text(self, name: str) -> str:
         return f"cast({self.warehouse.quote(name)} as string)"

@@ -12,7 +12,7 @@ from filelock import FileLock
 from lakemill.errors import LakemillError
 from lakemill.project import Project
 from lakemill.secrets import without_passwords
-from lakemill.ui.web.slices import Applied, Cells
+from lakemill.ui.web.seed_edits import Applied, Cells
 
 FORMAT = 1
 SHOWN_ROWS = 50

@@ -5,7 +5,6 @@ copy made while nothing was written is what a crash would leave, which DuckDB re
 """
 
 import copy
-import os
 import shutil
 import threading
 import time
@@ -19,7 +18,7 @@ from typing import Any, TypeVar
 from lakemill.errors import LakemillError
 from lakemill.project import Project
 from lakemill.ui.web.refusals import Refusal
-from lakemill.warehouse import Warehouse, connect
+from lakemill.warehouse import Warehouse, connect, traits
 from lakemill.warehouse.duck import DuckWarehouse
 
 STILL_SECONDS = 0.25
@@ -48,6 +47,7 @@ class Image:
 class Mirror:
     def __init__(self, project: Project, folder: Path) -> None:
         self.project, self.folder = project, folder
+        self.is_copied = traits(project).is_embedded
         self._image = Image(None)
         self._lock = threading.Lock()
         self._copier: threading.Thread | None = None
@@ -56,13 +56,13 @@ class Mirror:
 
     @property
     def is_behind(self) -> bool:
-        return self.project.is_local and self._image.stamp not in (None, self._stamp())
+        return self.is_copied and self._image.stamp not in (None, self._stamp())
 
     @contextmanager
     def open(self, image: Image | None = None) -> Iterator[Warehouse | None]:
         """None before the first run."""
         image = image or self.image()
-        if not self.project.is_local:
+        if not self.is_copied:
             with connect(self.project, read_only=True) as remote:
                 yield remote
         elif image.warehouse is None:
@@ -87,8 +87,8 @@ class Mirror:
     def image(self, patience: float = PATIENCE_SECONDS) -> Image:
         """The newest state that can be had in `patience` seconds, else the last one."""
         with self._lock:
-            stamp = self._stamp() if self.project.is_local else time.monotonic() // REMOTE_SECONDS
-            if not self.project.is_local and self._image.stamp != stamp:
+            stamp = self._stamp() if self.is_copied else time.monotonic() // REMOTE_SECONDS
+            if not self.is_copied and self._image.stamp != stamp:
                 self._image = Image(stamp)
             if self._image.stamp == stamp:
                 return self._image
@@ -110,21 +110,17 @@ class Mirror:
     def expire(self) -> None:
         """A run has ended, and its result is wanted at once."""
         self._not_before = 0
-        if self.project.is_local:
+        if self.is_copied:
             with suppress(Refusal):
                 self.image(FIRST_COPY_SECONDS)
         else:
             self._image = Image(None)
 
     def lend(self, to: Path) -> None:
-        """Give a child process the same file, which nothing ever writes."""
-        image = self.image(FIRST_COPY_SECONDS)
-        if image.path:
+        """Give a child process a copy of its own, since dbt opens it for writing."""
+        if self.is_copied and (path := self.image(FIRST_COPY_SECONDS).path):
             to.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                os.link(image.path, to)
-            except OSError:
-                shutil.copyfile(image.path, to)
+            shutil.copyfile(path, to)
 
     def _files(self) -> tuple[Path, Path]:
         return self.project.database, self.project.database.with_suffix(".duckdb.wal")
@@ -177,5 +173,5 @@ class Mirror:
             with closing(DuckWarehouse(path)) as recovered:
                 recovered.execute("checkpoint")
         warehouse = DuckWarehouse(path, read_only=True)
-        warehouse.execute("set enable_external_access = false")
+        warehouse.confine()
         return Image(stamp, warehouse, path)

@@ -15,7 +15,7 @@ from lakemill.seeds import select_tables
 from lakemill.seeds.sync import refresh_macros, sync
 from lakemill.ui.web.refusals import Refusal
 from lakemill.ui.web.saving import Offer, written
-from lakemill.ui.web.slices import Edit, apply_edits
+from lakemill.ui.web.seed_edits import Edit, apply_edits
 
 FOLDERS = ("seeds", "models", "macros", "expectations", "dbt_project.yml")
 GIT_SECONDS = 300

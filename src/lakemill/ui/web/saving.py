@@ -8,7 +8,7 @@ from pydantic import BaseModel, field_validator
 
 from lakemill.project import Project
 from lakemill.seeds.editing import undone_on_failure, write_file
-from lakemill.ui.web.slices import Applied
+from lakemill.ui.web.seed_edits import Applied
 
 if TYPE_CHECKING:
     from lakemill.onboard.merge import Merge

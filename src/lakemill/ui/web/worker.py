@@ -6,7 +6,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,8 @@ from typing import Any
 from lakemill.errors import LakemillError
 from lakemill.pipeline.run.progress import Show
 from lakemill.project import Project
-from lakemill.ui.web.sandbox import seal
+from lakemill.warehouse import warehouse_exists
+from lakemill.warehouse.sandbox import confine, confining_dbt
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def run(project: Project, show: Show, select: list[str], accept_shrink: bool, fo
     from lakemill.seeds.sync import refresh_macros
     from lakemill.ui.web.readers import with_readers
 
-    seal([project.work / "landing", *map(Path, folders)])
+    confine([project.work / "landing", *map(Path, folders)])
     refresh_macros(project)
     if tables := [selector for selector in select if "." in selector]:
         # A mistake in another domain stops only that domain.
@@ -66,10 +67,12 @@ def preview(
     from lakemill.authoring.preview import as_text
     from lakemill.authoring.preview.previewing import preview
 
-    seal(read_only=True)
+    confine()
     show("Trying the rules on the rows that are loaded", 0, 0)
     edits = {file: text.encode() for file, text in files.items()}
-    effects = preview(Aside(project.root, project.target, Path(folder)), select, edits, samples)
+    aside = Aside(project.root, project.target, Path(folder))
+    with confining_dbt(aside) if warehouse_exists(aside) else nullcontext():
+        effects = preview(aside, select, edits, samples)
     return {"effects": list(map(asdict, effects)), "text": as_text(effects)}
 
 
@@ -77,7 +80,7 @@ def onboard(project: Project, show: Show, folder: str, domain: str, **order: Any
     from lakemill.onboard import onboard
     from lakemill.pipeline.ingest.explode import Exploder
 
-    seal(read_only=True)
+    confine()
     aside = Aside(project.root, project.target, Path(folder))
     try:
         found = onboard(
@@ -108,6 +111,7 @@ def main() -> None:
     if not (line := sys.stdin.readline()):  # stopped before it began
         return
     order = json.loads(line)
+    os.environ.pop("LAKEMILL_DBT", None)  # only a dbt in this process can be confined
     answers = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)  # libraries print
     threading.Thread(target=_end_with_server, daemon=True).start()

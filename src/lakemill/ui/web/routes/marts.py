@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Request, Response
 
 from lakemill.pipeline.publish.csv_text import csv_chunks
-from lakemill.ui.web.desk import Reader, TheDesk
+from lakemill.ui.web.context import Context, Reader
 from lakemill.ui.web.parquet_index import opened
 from lakemill.ui.web.window import Window
 
@@ -22,15 +22,17 @@ RESERVED = ("from", "to", "limit", "cursor", "format", "columns")
 
 
 @router.get("/marts")
-def list_marts(desk: TheDesk, user: Reader) -> list[dict[str, str]]:
+def list_marts(context: Context, user: Reader) -> list[dict[str, str]]:
     """The marts that have the option `publish=parquet`."""
-    return [{"domain": m.domain, "mart": m.name, "description": m.description} for m, _ in desk.reports.all()]
+    return [
+        {"domain": m.domain, "mart": m.name, "description": m.description} for m, _ in context.reports.all()
+    ]
 
 
 @router.get("/marts/{domain}/{mart}")
-def describe_mart(domain: str, mart: str, desk: TheDesk, user: Reader) -> dict[str, Any]:
+def describe_mart(domain: str, mart: str, context: Context, user: Reader) -> dict[str, Any]:
     """A published mart's columns, size and time column."""
-    with opened(desk.reports.copy(domain, mart)) as (_, index):
+    with opened(context.reports.copy(domain, mart)) as (_, index):
         return {
             "columns": [{"name": field.name, "type": str(field.type)} for field in index.schema],
             "rows": index.starts[-1],
@@ -44,7 +46,7 @@ def mart_rows(
     domain: str,
     mart: str,
     request: Request,
-    desk: TheDesk,
+    context: Context,
     user: Reader,
     start: Annotated[
         str | None, Query(alias="from", description="The first time to include, as ISO 8601.")
@@ -66,7 +68,7 @@ def mart_rows(
         if name not in RESERVED:
             filters[name.removeprefix("key.").lower()].append(value)
     chosen = [name.strip() for name in columns.split(",") if name.strip()]
-    with opened(desk.reports.copy(domain, mart)) as (file, index):
+    with opened(context.reports.copy(domain, mart)) as (file, index):
         rows, after = Window(file, index, (start, end), filters, chosen).page(limit, cursor)
     following, headers = None, {}
     if after:

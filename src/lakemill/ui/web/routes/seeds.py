@@ -11,13 +11,13 @@ from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from lakemill.errors import LakemillError
-from lakemill.ui.web.desk import Desk, Editor, Reader, TheDesk, require
+from lakemill.ui.web.context import AppContext, Context, Editor, Reader, require
+from lakemill.ui.web.draft_checker import Checked
 from lakemill.ui.web.jobs import Job
 from lakemill.ui.web.readers import with_readers
 from lakemill.ui.web.refusals import Refusal
 from lakemill.ui.web.saving import Offer, written
-from lakemill.ui.web.slices import ADMINS_SEEDS, Applied, Edit, Scope, SeedName, apply_edits, read_slice
-from lakemill.ui.web.stage import Verdict
+from lakemill.ui.web.seed_edits import ADMINS_SEEDS, Applied, Edit, Scope, SeedName, apply_edits, read_scope
 from lakemill.ui.web.users import User
 from lakemill.ui.web.vocabulary import vocabulary
 
@@ -41,95 +41,99 @@ class Save(Draft):
 
 
 @router.get("/catalogue")
-def catalogue(desk: TheDesk, user: Reader) -> dict[str, Any]:
+def catalogue(context: Context, user: Reader) -> dict[str, Any]:
     """The rules, blueprints, connections and options that seeds can name, with their help."""
-    return vocabulary(desk.project)
+    return vocabulary(context.project)
 
 
 @router.get("/seeds/{seed}")
 def read_seed(
     seed: SeedName,
-    desk: TheDesk,
+    context: Context,
     user: Reader,
     domain: str = "",
     table: Annotated[list[str] | None, Query()] = None,
 ) -> dict[str, Any]:
     """A seed's rows, or those about some tables, with the `version` that an edit must name."""
     require(user, "admin" if seed == "connections" else "reader")
-    return read_slice(desk.project.root, Scope(seed=seed, domain=domain, tables=table or []))
+    return read_scope(context.project.root, Scope(seed=seed, domain=domain, tables=table or []))
 
 
 @router.post("/check")
-def check(body: Check, desk: TheDesk, user: Editor) -> dict[str, Any]:
+def check(body: Check, context: Context, user: Editor) -> dict[str, Any]:
     """The mistakes that the seeds would have after these edits. Nothing is saved."""
-    applied = _applied(desk, body.edits, user)
-    return _messages(desk.stage.check(applied, [body.domain] if body.domain else None, user.may("admin")))
+    applied = _applied(context, body.edits, user)
+    return _messages(
+        context.checker.check(applied, [body.domain] if body.domain else None, user.may("admin"))
+    )
 
 
 @router.post("/preview", status_code=202)
-def preview(body: Draft, desk: TheDesk, user: Editor) -> Job:
+def preview(body: Draft, context: Context, user: Editor) -> Job:
     """Start a job that finds what these edits would do to the loaded rows. Nothing is saved."""
-    applied = _applied(desk, body.edits, user)
-    verdict = _sound(desk, applied, user)
+    applied = _applied(context, body.edits, user)
+    checked = _sound(context, applied, user)
     job = Job("preview", user.name, _title(applied))
-    return desk.jobs.start(job, lambda job: _preview(desk, job, applied, verdict, samples=20))
+    return context.jobs.start(job, lambda job: _preview(context, job, applied, checked, samples=20))
 
 
 @router.post("/save")
-def save(body: Save, response: Response, desk: TheDesk, user: Editor) -> dict[str, Any]:
+def save(body: Save, response: Response, context: Context, user: Editor) -> dict[str, Any]:
     """Save all the edits or none. 409 means that someone else was first, and 422 lists mistakes.
 
     On a server with `--review`, it answers 202 with a job that previews and commits them to a branch.
     """
-    if desk.settings.is_hosted and not desk.settings.review:
+    if context.settings.is_hosted and not context.settings.review:
         raise Refusal(
             403, "A Databricks App's disk does not last. To save, start it with --review --remote URL."
         )
-    desk.project.store.mkdir(parents=True, exist_ok=True)
-    with FileLock(desk.project.store / "saving.lock"):
-        applied = _applied(desk, body.edits, user)
-        verdict = _sound(desk, applied, user)
-        if applied and desk.settings.review:
+    context.project.store.mkdir(parents=True, exist_ok=True)
+    with FileLock(context.project.store / "saving.lock"):
+        applied = _applied(context, body.edits, user)
+        checked = _sound(context, applied, user)
+        if applied and context.settings.review:
             response.status_code = 202
             job = Job("review", user.name, _title(applied))
-            return {"job": desk.jobs.start(job, lambda job: _propose(desk, job, applied, verdict, body))}
+            return {
+                "job": context.jobs.start(job, lambda job: _propose(context, job, applied, checked, body))
+            }
         # Checking takes a while, in which Excel or git may have written the file.
-        applied = _applied(desk, body.edits, user)
+        applied = _applied(context, body.edits, user)
         if applied:
-            with written(desk.project, applied, body.offers):
-                desk.journal.add(user.name, "saved", body.note, applied)
+            with written(context.project, applied, body.offers):
+                context.journal.add(user.name, "saved", body.note, applied)
     return {"saved": [each.edit.file for each in applied]}
 
 
 @router.get("/log")
 def edit_log(
-    desk: TheDesk, user: Editor, search: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100
+    context: Context, user: Editor, search: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100
 ) -> list[dict[str, Any]]:
     """Who saved, ran, deployed or promoted what, newest first. For editors."""
-    entries = desk.journal.latest(limit, search)
+    entries = context.journal.latest(limit, search)
     for change in (change for entry in entries for change in entry["changes"]):
         if change["file"] == "seeds/connections.csv" and not user.may("admin"):
             change.update(removed=[], added=[])
     return entries
 
 
-def _applied(desk: Desk, edits: Sequence[Edit], user: User) -> list[Applied]:
+def _applied(context: AppContext, edits: Sequence[Edit], user: User) -> list[Applied]:
     if any(edit.seed in ADMINS_SEEDS for edit in edits):
         require(user, "admin")
-    return apply_edits(desk.project.root, edits)
+    return apply_edits(context.project.root, edits)
 
 
-def _messages(verdict: Verdict) -> dict[str, Any]:
-    ranked = sorted(verdict.messages, key=lambda message: not message.is_new)
+def _messages(checked: Checked) -> dict[str, Any]:
+    ranked = sorted(checked.messages, key=lambda message: not message.is_new)
     return {"problems": [asdict(message) for message in ranked[:MOST_MESSAGES]], "total": len(ranked)}
 
 
-def _sound(desk: Desk, applied: Sequence[Applied], user: User) -> Verdict:
+def _sound(context: AppContext, applied: Sequence[Applied], user: User) -> Checked:
     """All domains are checked, since another may read what an edit removes."""
-    verdict = desk.stage.check(applied, None, user.may("admin"))
-    if new := [message for message in verdict.messages if message.is_new]:
-        raise Refusal(422, f"{new[0].file}: {new[0].message}", **_messages(verdict))
-    return verdict
+    checked = context.checker.check(applied, None, user.may("admin"))
+    if new := [message for message in checked.messages if message.is_new]:
+        raise Refusal(422, f"{new[0].file}: {new[0].message}", **_messages(checked))
+    return checked
 
 
 def _title(applied: Sequence[Applied]) -> str:
@@ -137,43 +141,47 @@ def _title(applied: Sequence[Applied]) -> str:
     return ", ".join(list(dict.fromkeys(names))[:5] or [Path(each.edit.file).stem for each in applied])
 
 
-def _affected(desk: Desk, applied: Sequence[Applied], verdict: Verdict) -> list[str] | None:
+def _affected(context: AppContext, applied: Sequence[Applied], checked: Checked) -> list[str] | None:
     """Selectors for the tables that the edits touch, and for all that reads them. None is everything."""
     if any(each.edit.seed in ("blueprints", "connections") for each in applied):
         return None
-    if not verdict.seeds:  # with a mistake in some other domain, the edited ones can still be previewed
+    if not checked.seeds:  # with a mistake in some other domain, the edited ones can still be previewed
         return sorted({each.edit.domain for each in applied} - {""})
     rows = ((each.edit.domain, row) for each in applied for row in (*each.removed, *each.added))
     names = {f"{domain}.{row.get('table') or row.get('mart')}" for domain, row in rows}
-    return with_readers(desk.project, verdict.seeds, names)
+    return with_readers(context.project, checked.seeds, names)
 
 
-def _preview(desk: Desk, job: Job, applied: Sequence[Applied], verdict: Verdict, samples: int) -> Any:
-    select = _affected(desk, applied, verdict)
+def _preview(
+    context: AppContext, job: Job, applied: Sequence[Applied], checked: Checked, samples: int
+) -> Any:
+    select = _affected(context, applied, checked)
     if select == []:
         return {"effects": [], "text": "No table would change."}
     job.tell("Getting ready")
     files = {each.edit.file: each.content.decode() for each in applied}
-    with desk.aside(job.kind) as folder:
-        return desk.jobs.in_child(job, "preview", folder=folder, select=select, files=files, samples=samples)
+    with context.aside(job.kind) as folder:
+        return context.jobs.in_child(
+            job, "preview", folder=folder, select=select, files=files, samples=samples
+        )
 
 
-def _propose(desk: Desk, job: Job, applied: Sequence[Applied], verdict: Verdict, body: Save) -> Any:
+def _propose(context: AppContext, job: Job, applied: Sequence[Applied], checked: Checked, body: Save) -> Any:
     from lakemill.ui.web.review import propose
 
     try:
         # Counts only: rows do not belong in a repository's history.
-        effect = _preview(desk, job, applied, verdict, samples=0)["text"]
+        effect = _preview(context, job, applied, checked, samples=0)["text"]
     except LakemillError as error:
-        desk.jobs.raise_if_stopped(job)
+        context.jobs.raise_if_stopped(job)
         effect = f"There is no preview: {str(error).splitlines()[0]}"
     job.tell("Committing")
     subject, _, rest = body.note.replace("\0", "").strip().partition("\n")
     message = "\n\n".join(filter(None, [subject or f"Edit {job.title}", rest.strip(), effect])) + "\n"
-    with tempfile.TemporaryDirectory(dir=desk.folder, ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(dir=context.folder, ignore_cleanup_errors=True) as scratch:
         edits = [each.edit for each in applied]
         branch = propose(
-            desk.project, Path(scratch), edits, body.offers, job.user, message, desk.settings.remote
+            context.project, Path(scratch), edits, body.offers, job.user, message, context.settings.remote
         )
-    desk.journal.add(job.user, "proposed", body.note, applied, branch=branch)
+    context.journal.add(job.user, "proposed", body.note, applied, branch=branch)
     return {"branch": branch, "text": effect}

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from lakemill.seeds.reading import domain_names
-from lakemill.ui.web.desk import Reader, TheDesk
+from lakemill.ui.web.context import Context, Reader
 from lakemill.ui.web.identity import COOKIE, SESSION_SECONDS
 
 router = APIRouter(tags=["Session"])
@@ -17,9 +17,9 @@ class SignIn(BaseModel):
 
 
 @router.get("/me")
-def me(desk: TheDesk, user: Reader) -> dict[str, Any]:
+def me(context: Context, user: Reader) -> dict[str, Any]:
     """Who you are, and how this server is set up."""
-    settings, project = desk.settings, desk.project
+    settings, project = context.settings, context.project
     return {
         "name": user.name,
         "role": user.role,
@@ -32,15 +32,15 @@ def me(desk: TheDesk, user: Reader) -> dict[str, Any]:
 
 
 @router.post("/session", status_code=204)
-def sign_in(body: SignIn, request: Request, response: Response, desk: TheDesk) -> None:
+def sign_in(body: SignIn, request: Request, response: Response, context: Context) -> None:
     """Exchange a token for a browser's cookie."""
     is_tls = "https" in (request.url.scheme, request.headers.get("x-forwarded-proto"))
-    session = desk.identities.sign_in(body.token)
+    session = context.identities.sign_in(body.token)
     response.set_cookie(COOKIE, session, SESSION_SECONDS, httponly=True, samesite="strict", secure=is_tls)
 
 
 @router.delete("/session", status_code=204)
-def sign_out(request: Request, response: Response, desk: TheDesk) -> None:
+def sign_out(request: Request, response: Response, context: Context) -> None:
     """End the browser's session."""
-    desk.identities.sign_out(request)
+    context.identities.sign_out(request)
     response.delete_cookie(COOKIE)

@@ -10,9 +10,9 @@ from fastapi.responses import StreamingResponse
 
 from lakemill.seeds.reading import domain_names
 from lakemill.ui.web.browse import EMPTY, Browse
-from lakemill.ui.web.desk import Desk, Editor, Reader, TheDesk
+from lakemill.ui.web.context import AppContext, Context, Editor, Reader
+from lakemill.ui.web.listing import Key, Listed, count_rows, every_table, states
 from lakemill.ui.web.refusals import Refusal
-from lakemill.ui.web.standing import Key, Listed, count_rows, every_table, states
 from lakemill.warehouse import WarehouseError
 
 router = APIRouter(tags=["Tables"])
@@ -24,7 +24,7 @@ NEW = {"status": "new", "message": None, "built_at": None, "quarantined": 0, "ro
 
 @router.get("/tables")
 def list_tables(
-    desk: TheDesk,
+    context: Context,
     user: Reader,
     search: str = "",
     domain: str = "",
@@ -35,10 +35,10 @@ def list_tables(
     """Tables and marts with how each stands, those in trouble first."""
     known, notice = {}, ""
     try:
-        known = desk.mirror.remembered("states", states)
+        known = context.mirror.remembered("states", states)
     except (Refusal, WarehouseError) as error:
         notice = str(error)  # the seeds can still be edited
-    every = [(table, NEW | known.get((table.domain, table.name), {})) for table in desk.listing.all()]
+    every = [(table, NEW | known.get((table.domain, table.name), {})) for table in context.listing.all()]
     words = search.lower().split()
     chosen = [
         (table, state)
@@ -55,7 +55,7 @@ def list_tables(
     if known and page:
         # One broken view must not take the list with it.
         with suppress(WarehouseError):
-            counts = _row_counts(desk, [(table.schema, table.name) for table, _ in page])
+            counts = _row_counts(context, [(table.schema, table.name) for table, _ in page])
             for table, state in page:
                 state["rows"] = counts.get((table.schema, table.name))
                 if state["rows"] is not None and state["status"] == "new":
@@ -69,17 +69,17 @@ def list_tables(
             "quarantined": sum(state["quarantined"] for _, state in every),
         },
         "notice": notice
-        or ("The warehouse is being written, so these figures may lag." * desk.mirror.is_behind),
+        or ("The warehouse is being written, so these figures may lag." * context.mirror.is_behind),
     }
 
 
 @router.get("/tables/{domain}/{table}")
-def describe_table(domain: str, table: str, desk: TheDesk, user: Reader) -> dict[str, Any]:
+def describe_table(domain: str, table: str, context: Context, user: Reader) -> dict[str, Any]:
     """How one table stands, and its published columns."""
-    listed, state, columns = _listed(desk, domain, table), {}, {}
+    listed, state, columns = _listed(context, domain, table), {}, {}
     with suppress(Refusal, WarehouseError):
-        state = desk.mirror.remembered("states", states).get((domain, table), {})
-        with desk.mirror.open(desk.mirror.image(0)) as warehouse:
+        state = context.mirror.remembered("states", states).get((domain, table), {})
+        with context.mirror.open(context.mirror.image(0)) as warehouse:
             columns = warehouse.columns(listed.schema, table) if warehouse else {}
     status = "ok" if columns else "new"
     return asdict(listed) | {"status": status, "quarantined": 0, "columns": columns} | state
@@ -89,15 +89,15 @@ def describe_table(domain: str, table: str, desk: TheDesk, user: Reader) -> dict
 def table_rows(
     domain: str,
     table: str,
-    desk: TheDesk,
+    context: Context,
     user: Editor,
     search: str = "",
     offset: Offset = 0,
     limit: Limit = 100,
 ) -> dict[str, Any]:
     """Rows of silver or gold, as text, newest first. For editors."""
-    schema = _listed(desk, domain, table).schema
-    with desk.mirror.open() as warehouse:
+    schema = _listed(context, domain, table).schema
+    with context.mirror.open() as warehouse:
         return Browse(warehouse, schema, table, "", search).page(offset, limit) if warehouse else EMPTY
 
 
@@ -105,7 +105,7 @@ def table_rows(
 def quarantine(
     domain: str,
     table: str,
-    desk: TheDesk,
+    context: Context,
     user: Reader,
     reason: str = "",
     search: str = "",
@@ -113,8 +113,8 @@ def quarantine(
     limit: Limit = 100,
 ) -> dict[str, Any]:
     """Quarantined rows, and how many each reason holds."""
-    _listed(desk, domain, table)
-    with desk.mirror.open() as warehouse:
+    _listed(context, domain, table)
+    with context.mirror.open() as warehouse:
         if not warehouse:
             return EMPTY
         return Browse(warehouse, f"{domain}_quarantine", table, reason, search).page(offset, limit)
@@ -122,17 +122,17 @@ def quarantine(
 
 @router.get("/tables/{domain}/{table}/quarantine.csv")
 def export_quarantine(
-    domain: str, table: str, desk: TheDesk, user: Reader, reason: str = "", search: str = ""
+    domain: str, table: str, context: Context, user: Reader, reason: str = "", search: str = ""
 ) -> StreamingResponse:
     """All the quarantined rows that match, as CSV for Excel."""
-    _listed(desk, domain, table)
-    image, schema = desk.mirror.image(), f"{domain}_quarantine"
-    with desk.mirror.open(image) as warehouse:
+    _listed(context, domain, table)
+    image, schema = context.mirror.image(), f"{domain}_quarantine"
+    with context.mirror.open(image) as warehouse:
         if not (warehouse and warehouse.columns(schema, table)):
             raise Refusal(404, f"{domain}.{table} has no quarantine yet.")
 
     def chunks() -> Iterator[bytes]:
-        with desk.mirror.open(image) as warehouse:
+        with context.mirror.open(image) as warehouse:
             assert warehouse
             yield from Browse(warehouse, schema, table, reason, search).csv()
 
@@ -140,19 +140,19 @@ def export_quarantine(
     return StreamingResponse(chunks(), headers=headers, media_type="text/csv")
 
 
-def _row_counts(desk: Desk, tables: list[Key]) -> dict[Key, int | None]:
+def _row_counts(context: AppContext, tables: list[Key]) -> dict[Key, int | None]:
     """Each table is counted once for each state of the warehouse. None is for one that does not exist."""
-    image = desk.mirror.image(0)
+    image = context.mirror.image(0)
     counts: dict[Key, int | None] = image.answers.setdefault("rows", {})
     if due := [table for table in tables if table not in counts]:
-        present = desk.mirror.remembered("present", every_table, image)
-        with desk.mirror.open(image) as warehouse:
+        present = context.mirror.remembered("present", every_table, image)
+        with context.mirror.open(image) as warehouse:
             found = count_rows(warehouse, [table for table in due if table in present]) if warehouse else {}
         counts |= {table: found.get(table) for table in due}
     return counts
 
 
-def _listed(desk: Desk, domain: str, table: str) -> Listed:
-    if domain in domain_names(desk.project) and (found := desk.listing.of(domain).get(table)):
+def _listed(context: AppContext, domain: str, table: str) -> Listed:
+    if domain in domain_names(context.project) and (found := context.listing.of(domain).get(table)):
         return found
     raise Refusal(404, f"There is no table {domain}.{table}.")

@@ -14,7 +14,7 @@ from lakemill.seeds.models import model_files, suite_files
 from lakemill.seeds.reading import domain_names
 from lakemill.seeds.records import Problem, Seeds
 from lakemill.seeds.sheet import read_sheet
-from lakemill.ui.web.slices import LAYOUTS, Applied
+from lakemill.ui.web.seed_edits import LAYOUTS, Applied
 from lakemill.ui.web.typed_cells import escapes, exports
 
 
@@ -31,13 +31,13 @@ class Message:
 
 
 @dataclass
-class Verdict:
+class Checked:
     messages: list[Message] = field(default_factory=list)
     seeds: Seeds | None = None
     """As they would be, when nothing is wrong."""
 
 
-class Stage:
+class DraftChecker:
     def __init__(self, project: Project, folder: Path) -> None:
         self.project, self.copy = project, Project(folder, project.target)
         self._stamps: dict[str, object] = {}
@@ -45,7 +45,7 @@ class Stage:
         self._known: dict[tuple[str, ...] | None, list[Problem]] = {}
         self._lock = threading.Lock()
 
-    def check(self, applied: Sequence[Applied], domains: Sequence[str] | None, is_admin: bool) -> Verdict:
+    def check(self, applied: Sequence[Applied], domains: Sequence[str] | None, is_admin: bool) -> Checked:
         """Of these domains and those that they read. None is all."""
         with self._lock:
             self._follow_project()
@@ -57,15 +57,15 @@ class Stage:
             seeds, problems = _problems(self.copy, domains) if applied else (None, self._saved(scope))
             rows = {each.edit.file: self._rows_by_line(each) for each in applied if problems}
             before = Counter((p.place.file, p.message) for p in (self._saved(scope) if problems else ()))
-        verdict = Verdict(seeds=seeds)
+        checked = Checked(seeds=seeds)
         for problem in problems:
             place = problem.place
             seed, row = rows.get(place.file, {}).get(place.line, ("", None))
             before[place.file, problem.message] -= 1
             is_new = before[place.file, problem.message] < 0
-            verdict.messages.append(Message(place.file, place.line, problem.message, seed, row, is_new))
-        verdict.messages += _escapes(applied, is_admin)
-        return verdict
+            checked.messages.append(Message(place.file, place.line, problem.message, seed, row, is_new))
+        checked.messages += _escapes(applied, is_admin)
+        return checked
 
     def _saved(self, domains: tuple[str, ...] | None) -> list[Problem]:
         """The mistakes in the files as they are."""

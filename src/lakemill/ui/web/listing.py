@@ -96,20 +96,7 @@ def states(warehouse: Warehouse | None) -> dict[Key, dict[str, Any]]:
 
 
 def _quarantines(warehouse: Warehouse) -> list[Key]:
-    """Those that may hold rows. Most never have, and counting thousands would take long."""
-    if warehouse.engine == "duckdb":
-        rows = warehouse.rows(
-            "select schema_name, table_name from duckdb_tables()"
-            " where ends_with(schema_name, '_quarantine') and estimated_size > 0"
-        )
-        return [(row["schema_name"], row["table_name"]) for row in rows]
-    rows = warehouse.rows(
-        "select domain, table_name from ops.builds where quarantined > 0"
-        " union select domain, table_name from ops.rule_counts where action = 'quarantine' and violations > 0"
-    )
-    return sorted(
-        {(f"{row['domain']}_quarantine", row["table_name"]) for row in rows} & every_table(warehouse)
-    )
+    return warehouse.may_hold_rows(key for key in every_table(warehouse) if key[0].endswith("_quarantine"))
 
 
 def every_table(warehouse: Warehouse | None) -> set[Key]:

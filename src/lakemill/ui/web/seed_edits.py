@@ -100,7 +100,7 @@ def filled(row: Cells) -> Cells:
     return {header: cell for header, cell in row.items() if cell}
 
 
-def read_slice(root: Path, scope: Scope) -> dict:
+def read_scope(root: Path, scope: Scope) -> dict:
     sheet = sheet_of(root, scope)
     rows = [filled(sheet.rows[index]) for index in indexes(sheet, scope)]
     headers = [*dict.fromkeys([*LAYOUTS[scope.seed].headers, *sheet.headers])]

@@ -10,19 +10,19 @@ from typing import Annotated
 from fastapi import Depends, Request
 from filelock import FileLock, Timeout
 
+from lakemill.ui.web.draft_checker import DraftChecker
 from lakemill.ui.web.identity import Identities
 from lakemill.ui.web.jobs import Jobs
 from lakemill.ui.web.journal import Journal
+from lakemill.ui.web.listing import Listing
 from lakemill.ui.web.mirror import Mirror
 from lakemill.ui.web.refusals import Refusal
 from lakemill.ui.web.reports import Reports
 from lakemill.ui.web.settings import Settings
-from lakemill.ui.web.stage import Stage
-from lakemill.ui.web.standing import Listing
 from lakemill.ui.web.users import Role, User
 
 
-class Desk:
+class AppContext:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.project = settings, settings.project
         home = self.project.work / "serve"
@@ -39,14 +39,14 @@ class Desk:
         self.identities, self.jobs = Identities(settings), Jobs(self.project)
         self.journal, self.listing = Journal(self.project), Listing(self.project)
         self.mirror, self.reports = Mirror(self.project, self.folder / "mirror"), Reports(self.project)
-        self.stage = Stage(self.project, self.folder / "stage")
+        self.checker = DraftChecker(self.project, self.folder / "drafts")
 
     @contextmanager
-    def aside(self, name: str) -> Iterator[str]:
+    def aside(self, name: str, *, with_warehouse: bool = True) -> Iterator[str]:
         """The folder of a `worker.Aside`, with a warehouse in it. It lasts, and keeps dbt's parse warm."""
         folder = self.folder / name
         try:
-            if self.project.is_local:
+            if with_warehouse:
                 self.mirror.lend(folder / "lent" / self.project.database.name)
             yield str(folder)
         finally:
@@ -58,9 +58,9 @@ class Desk:
         self._claim.release()
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+async def _context(request: Request) -> AppContext:
+    context: AppContext = request.app.state.context
+    return context
 
 
 def require(user: User, role: Role) -> User:
@@ -76,7 +76,7 @@ def _having(role: Role) -> Callable[[Request], Awaitable[User]]:
     return user
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+Context = Annotated[AppContext, Depends(_context)]
 Reader = Annotated[User, Depends(_having("reader"))]
 Editor = Annotated[User, Depends(_having("editor"))]
 Admin = Annotated[User, Depends(_having("admin"))]
