@@ -283,3 +283,11 @@ def test_the_log_and_its_lock_work_on_sail(lake, tmp_path):
             "assets", "rollback", "sales_board", "-t", "prod", "--to", entry.entry, "--dry-run"
         ).output
     assert "unchanged in prod" in output
+
+
+def test_a_space_of_the_same_title_that_cannot_be_edited_is_passed_over(lake, workspace, authored):
+    workspace.run_only.add(add_space(workspace, "Sales questions", space("Someone else's."))["space_id"])
+    assert "failed" not in lake.cli("assets", "pull").output
+    lake.cli("assets", "promote", "--target", "prod")
+    workspace.run_only.add(authored[0]["space_id"])
+    assert "may not edit" in lake.cli("assets", "pull", expect=1).output

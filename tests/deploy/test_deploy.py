@@ -232,6 +232,8 @@ def test_init_writes_the_pipeline_and_the_app(lake, workspace, tmp_path):
     for command in commands:
         new.cli(*command, *(["--target", "test"] if command in commands[3:] else []))
 
+    written = (new.root / "app.yaml").read_text()
+    new.write("app.yaml", written.replace("lakemill.databricks.deploy.app", "lakemill.deploy.app"))
     new.cli("deploy", "app", "--target", "prod")
     folder = new.root / ".lakemill/prod/app"
     app = yaml.safe_load((folder / "app.yaml").read_text())

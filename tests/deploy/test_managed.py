@@ -12,7 +12,7 @@ CONNECTIONS = """
     erp,sqlserver,,managed=erp_uc; database=Sales
     mes,oracle,/PLANT,managed=mes_uc; schema=mes
 """
-HEADER = "table,connection,object,load,keys,cursor,history\n"
+HEADER = "table,connection,object,load,keys,cursor,history,options\n"
 
 
 @pytest.fixture
@@ -39,7 +39,10 @@ def tables(pipeline):
 
 
 def test_sql_server_gets_a_gateway_and_oracle_a_cursor(deploy, workspace):
-    rows = ["orders,erp,Orders,cdc,OrderId,,scd2", "runs,mes,runs,incremental,run_id,changed_at,"]
+    rows = [
+        "orders,erp,Orders,cdc,OrderId,,scd2",
+        "runs,mes,runs,incremental,run_id,changed_at,scd2,strict_cursor=true",
+    ]
     assert "would start pipeline lakemill prod erp cdc 1 gateway" in deploy(rows, "--dry-run")
     assert workspace.writes == []
     deploy(rows)
@@ -51,7 +54,7 @@ def test_sql_server_gets_a_gateway_and_oracle_a_cursor(deploy, workspace):
             **{"source_catalog": "Sales", "source_schema": "dbo", "source_table": "Orders"},
             **{"destination_catalog": "prod", "destination_schema": "sales_managed"},
             "destination_table": "orders__erp",
-            "table_configuration": {"primary_keys": ["OrderId"], "scd_type": "SCD_TYPE_2"},
+            "table_configuration": {"primary_keys": ["OrderId"], "scd_type": "SCD_TYPE_1"},
         }
     ]
     (runs,) = tables(made["mes query 1"])
@@ -67,8 +70,21 @@ def test_sql_server_gets_a_gateway_and_oracle_a_cursor(deploy, workspace):
     made["erp cdc 1 gateway"]["state"] = "IDLE"
     assert deploy(rows).splitlines()[0] == "start pipeline lakemill prod erp cdc 1 gateway"
     workspace.writes.clear()
-    assert "cannot change the scd_type" in deploy([rows[0].replace("scd2", "scd1"), rows[1]], expect=1)
+    assert "cannot change the primary_keys" in deploy([rows[0].replace("OrderId", "No"), rows[1]], expect=1)
+    assert "the option strict_cursor=true" in deploy([rows[0], rows[1].rpartition(",")[0]], expect=1)
     assert workspace.writes == []
+
+
+def test_a_cursor_that_may_be_null_or_late_is_not_given_to_lakeflow(deploy, workspace):
+    rows = ["runs,mes,runs,incremental,id,changed_at,scd2,lookback=6h", "lots,mes,lots,full,id"]
+    deploy(rows)
+    landed = tables(pipelines(workspace)["mes query 1"])
+    whole = {"primary_keys": ["ID"], "scd_type": "SCD_TYPE_1"}
+    assert [table["table_configuration"] for table in landed] == [whole, whole]
+
+    # Lakeflow cannot change the type of a table that it has landed.
+    landed[0]["table_configuration"]["scd_type"] = "SCD_TYPE_2"
+    assert "up to date" in deploy(rows)
 
 
 def test_pipelines_split_at_the_limit_and_no_table_ever_moves_or_leaves(deploy, workspace):
@@ -92,11 +108,17 @@ def test_pipelines_split_at_the_limit_and_no_table_ever_moves_or_leaves(deploy, 
 
 def test_check_names_what_lakeflow_cannot_do(lake):
     lake.write("seeds/connections.csv", CONNECTIONS)
-    lake.seed("sales", tables=HEADER + "a,erp,A,full,,,\nb,mes,B,full,id,,")
+    rows = {
+        "a,erp,A,full": "a managed connection needs keys",
+        "b,mes,B,incremental,id,at,,strict_cursor=true; lookback=1h": "Lakeflow cannot look back",
+        "c,mes,C,incremental,id,at,,missing=keep": "Lakeflow reads this table whole",
+        "d,erp,D,cdc,id,,,strict_cursor=true": "the option strict_cursor needs the load incremental",
+        "e,mes,E,incremental,id,at,,strict_cursor=maybe": "strict_cursor",
+    }
+    lake.seed("sales", tables=HEADER + "\n".join(rows))
     output = lake.cli("check", expect=2).output
-    assert (
-        ":2: a managed connection needs keys" in output and ":3: Lakeflow reads Oracle by a cursor" in output
-    )
+    for line, message in enumerate(rows.values(), 2):
+        assert f":{line}: {message}" in output
 
 
 def test_what_lakeflow_lands_goes_through_the_same_rules_on_sail(lake, tmp_path):

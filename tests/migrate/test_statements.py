@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from lakemill.databricks.migrate.scripts import Script
 from lakemill.databricks.migrate.splitter import split
+from lakemill.warehouse.traits import DATABRICKS
 
 STATEMENTS = [
     "select 'a;b', \"c;d\", `e;f`, 'it\\'s;', r'\\'",
@@ -27,4 +28,4 @@ GAPS = [";", ";\n", " ;;\n", "; -- it's; over\n", "\n-- a; b\n;", "; /* ; */ "]
 @given(st.lists(st.tuples(st.sampled_from(STATEMENTS), st.sampled_from(GAPS)), max_size=6))
 def test_any_statements_joined_in_any_way_come_back_whole(pairs):
     script = Script("V1", "V1__x.sql", (1,), "".join(text + gap for text, gap in pairs) + "-- last; line")
-    assert [each.parts for each in split(script, "databricks")] == [(text,) for text, _ in pairs]
+    assert [each.parts for each in split(script, DATABRICKS)] == [(text,) for text, _ in pairs]

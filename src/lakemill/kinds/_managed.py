@@ -1,18 +1,24 @@
 """A database that Lakeflow Connect reads on Databricks. On the local target, lakemill reads it itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 from lakemill.kinds import sql
 from lakemill.project import Project
+from lakemill.seeds.cells import CellError, flag
 from lakemill.seeds.names import snake_case
-from lakemill.seeds.records import Feed, Table
+from lakemill.seeds.records import Feed
+from lakemill.warehouse import traits
 
 CONNECTION_OPTIONS = {
     **sql.CONNECTION_OPTIONS,
     "managed": "The Unity Catalog connection through which Lakeflow Connect reads it on Databricks.",
     "database": "For `managed`: the database, or Oracle's service name. By default the location's.",
+}
+TABLE_OPTIONS = {
+    **sql.TABLE_OPTIONS,
+    "strict_cursor": "For `managed`: `true` if the cursor is never null and no row commits behind it.",
 }
 
 
@@ -21,8 +27,13 @@ def is_managed(feed: Feed) -> bool:
 
 
 def by_query(feed: Feed) -> bool:
-    """Lakeflow polls a cursor. Otherwise it reads the change feed, through a gateway."""
-    return feed.load == "incremental"
+    """Lakeflow queries the table. Otherwise it reads the change feed, through a gateway."""
+    return feed.load == "incremental" or feed.connection.kind == "oracle"
+
+
+def by_cursor(feed: Feed) -> bool:
+    """Lakeflow never reads a row whose cursor is null or behind the last, so by default it is given none."""
+    return feed.load == "incremental" and flag(feed.options.get("strict_cursor", "false"))
 
 
 def source_name(feed: Feed) -> tuple[str, str, str]:
@@ -46,14 +57,17 @@ def landing(feed: Feed) -> tuple[str, str]:
     return f"{feed.domain}_managed", f"{feed.table}__{snake_case(feed.source)}"
 
 
-def as_read(project: Project, table: Table, feed: Feed) -> Feed:
+def as_read(project: Project, feed: Feed) -> Feed:
     """On Databricks, a managed feed is a full read of the current rows that Lakeflow landed."""
-    if project.is_local or not is_managed(feed):
+    if not (traits(project).has_workspace and is_managed(feed)):
         return feed
-    filters = [feed.where] * bool(feed.where) + ["__END_AT is null"] * (table.history == "scd2")
     connection = replace(feed.connection, kind="table", location="")
-    where = " and ".join(f"({each})" for each in filters)
-    return replace(feed, connection=connection, object=".".join(landing(feed)), load="full", where=where)
+    return replace(feed, connection=connection, object=".".join(landing(feed)), load="full")
+
+
+def current_rows(feed: Feed, columns: Iterable[str]) -> str:
+    """A condition. A table that Lakeflow lands as SCD type 2 also holds the versions that have ended."""
+    return "__END_AT is null" if is_managed(feed) and "__END_AT" in map(str.upper, columns) else "true"
 
 
 def is_bookkeeping(feed: Feed, column: str) -> bool:
@@ -65,6 +79,7 @@ def check(feed: Feed) -> Iterator[str]:
     yield from sql.check(feed)
     if not is_managed(feed):
         return
+    yield from _check_cursor(feed)
     database, schema, _ = source_name(feed)
     if not feed.keys:
         yield "a managed connection needs keys. List the table's primary key."
@@ -72,7 +87,22 @@ def check(feed: Feed) -> Iterator[str]:
         yield f"Lakeflow needs the database's name. Give {feed.connection.name} the option database."
     if not schema or "." in schema:
         yield "Lakeflow needs the table's schema. Write the object as SCHEMA.TABLE."
-    if feed.connection.kind == "oracle" and not by_query(feed):
-        yield "Lakeflow reads Oracle by a cursor. Use the load incremental, and name one."
     if "${" in feed.where:
         yield "a managed table is read whole, so a moving where would delete rows. Use a fixed date."
+
+
+def _check_cursor(feed: Feed) -> Iterator[str]:
+    try:
+        is_strict = by_cursor(feed)
+    except CellError as error:
+        yield f"strict_cursor: {error}"
+        return
+    if "strict_cursor" in feed.options and feed.load != "incremental":
+        yield "the option strict_cursor needs the load incremental. Remove it, or change the load."
+    elif is_strict and feed.options.get("lookback", "0") != "0":
+        yield "Lakeflow cannot look back from a cursor. Remove lookback, or remove strict_cursor."
+    elif not is_strict and feed.options.get("missing", "").lower() == "keep":
+        yield (
+            "Lakeflow reads this table whole, and so cannot keep rows that have gone."
+            " Remove missing=keep, or load it by a cursor with strict_cursor=true."
+        )

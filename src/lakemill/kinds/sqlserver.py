@@ -7,7 +7,7 @@ KIND = Kind(
     open=sql.open_table,
     connection_options=_managed.CONNECTION_OPTIONS,
     table_options={
-        **sql.TABLE_OPTIONS,
+        **_managed.TABLE_OPTIONS,
         "feed": "`cdc` or `tracking` (Change Tracking). By default the one that the table has, CDC first.",
     },
     check=_managed.check,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
+from datetime import timedelta
 from typing import Any, get_origin
 
 from lakemill.errors import UsageError
@@ -32,6 +33,7 @@ class Deployment:
     upkeep: str = "0 4 * * *"
     backup: str = ""
     site_check: str = "*/15 * * * *"
+    timeout: str = "12h"
     paused: bool = False
     outside: list[str] = field(default_factory=list)
     secret_scope: str = ""
@@ -72,6 +74,11 @@ def _schedule(text: str) -> None:
         quartz(text)
 
 
+def _timeout(text: str) -> None:
+    if not timedelta(minutes=1) <= cells.duration(text) <= timedelta(days=30):
+        raise CellError(f'"{text}" is out of range. Give between 1m and 30d.')
+
+
 def _shaped(pattern: str, advice: str) -> Callable[[str], None]:
     def check(text: str) -> None:
         if not re.fullmatch(pattern, text):
@@ -97,6 +104,7 @@ CHECKS: Mapping[str, Callable[[str], object]] = {
         "Give the URL of an external location, such as s3://bucket/backup, with no secret in it.",
     ),
     "silence": lambda text: text == "never" or cells.duration(text),
+    "timeout": _timeout,
     "jobs_by": _shaped("lakemill|bundle", "Use lakemill or bundle."),
 }
 TYPES = {each.name: get_origin(each.type) or each.type for each in fields(Deployment)}

@@ -25,6 +25,8 @@ class AssetRoutes:
     @route("GET", "genie/spaces/*")
     def get_space(self, request, id_):
         space = found(self.spaces.get(id_), "space")
+        may_read = id_ not in self.run_only or request.get("include_serialized_space") != "true"
+        require(may_read, "The serialized space needs CAN EDIT.", 403, "PERMISSION_DENIED")
         return (
             space if request.get("include_serialized_space") == "true" else without(space, "serialized_space")
         )

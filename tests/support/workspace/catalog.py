@@ -79,6 +79,9 @@ class UnityCatalog:
     def _run(self, sql, plain):
         if plain == "show schemas":
             return pa.table({"databaseName": sorted(set(self.schemas()))})
+        if found := re.fullmatch(r"show tables in (\S+)", plain):
+            names = list(self.tables(found[1]))
+            return pa.table({"tableName": names, "isTemporary": [False] * len(names)})
         if found := re.fullmatch(r"describe table (\S+)", plain):
             columns = self.columns(found[1])
             if not columns:

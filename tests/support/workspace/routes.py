@@ -38,6 +38,8 @@ class Routes:
         self.spaces, self.dashboards, self.published, self.permissions = {}, {}, {}, {}
         self.jobs, self.alerts, self.pipelines, self.runs, self.conversations = {}, {}, {}, {}, {}
         self.connections = set()
+        self.run_only = set()
+        """The spaces that the caller may use but not edit."""
         self.last_job = 100
 
     @route("GET", "preview/scim/v2/Me")

@@ -98,6 +98,9 @@ def check_job(job, workspace):
     compute = [each["environment_key"] for each in job.get("environments", ())]
     compute += [each["job_cluster_key"] for each in job.get("job_clusters", ())]
     for task in tasks:
+        # The API accepts both, but the task could run for ever, or be retried by serverless compute.
+        assert task.get("timeout_seconds"), f"{task['task_key']} has no timeout"
+        assert "environment_key" not in task or task.get("disable_auto_optimization"), "it would be retried"
         require(all(each["task_key"] in keys for each in task.get("depends_on", ())), "no such task")
         if "run_job_task" in task:
             require(
@@ -142,8 +145,8 @@ def check_pipeline(spec, workspace, own_id):
         query = configuration.get("query_based_connector_config", {})
         require(table["destination_schema"] in schemas, "no such schema")
         require(configuration["primary_keys"] and configuration["scd_type"], "keys and a type")
-        require(
-            len(query.get("cursor_columns", ())) == (0 if gateway_id else 1), "one cursor, with no gateway"
-        )
+        require(len(query.get("cursor_columns", ())) <= (not gateway_id), "one cursor, with no gateway")
+        # The source is taken to have Change Tracking, which Lakeflow prefers for a table with a key.
+        require(not (gateway_id and configuration["scd_type"] == "SCD_TYPE_2"), "scd2 needs CDC")
         syncs = "hard_deletion_sync_min_interval_in_seconds" in query
         require(not (syncs and configuration["scd_type"] == "SCD_TYPE_2"), "no hard deletes with scd2")

@@ -16,7 +16,7 @@ from lakemill.databricks.assets.site import Site, open_site
 from lakemill.errors import LakemillError, UsageError
 from lakemill.project import Project
 from lakemill.seeds.assets import Asset
-from lakemill.warehouse.workspace import reported
+from lakemill.warehouse.workspace import reported, require_databricks
 
 
 def promote(
@@ -75,8 +75,7 @@ def history(project: Project, name: str) -> list[Entry]:
 
 
 def _bound_for(project: Project, names: Sequence[str]) -> list[Asset]:
-    if project.is_local:
-        raise UsageError("Name the Databricks target, as in --target prod.")
+    require_databricks(project)
     assets = choose(project, names)
     for asset in assets if names else ():
         if project.target not in asset.environments[1:]:

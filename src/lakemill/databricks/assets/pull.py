@@ -15,6 +15,7 @@ from lakemill.seeds.assets import Asset
 from lakemill.seeds.deployment import read_deployment
 from lakemill.seeds.editing import write_file
 from lakemill.seeds.names import suggest
+from lakemill.warehouse import traits
 from lakemill.warehouse.workspace import open_workspace, reported
 
 
@@ -30,7 +31,7 @@ def pull(project: Project, names: Sequence[str] = (), *, dry_run: bool = False) 
     """From where each is authored. A Databricks target takes them from there instead, to keep an edit."""
     by_target: dict[str, list[Asset]] = {}
     for asset in choose(project, names):
-        target = asset.environments[0] if project.is_local else project.target
+        target = project.target if traits(project).has_workspace else asset.environments[0]
         if target in asset.environments:
             by_target.setdefault(target, []).append(asset)
         elif names:
@@ -75,6 +76,11 @@ def _authored(project: Project, asset: Asset, remote: Remote) -> Live:
     root = read_deployment(project).root
     promoted = [f"{root}/{target}/assets" for target in asset.environments[1:]]
     found = [live for live in remote.titled(asset.title) if not any(map(live.is_in, promoted))]
+    if not found and asset.title.casefold() in remote.withheld:
+        raise LakemillError(
+            f"{remote.workspace.me} may not edit the {asset.kind} with this title in {project.target}, and so"
+            " cannot read what is in it. Share it with Can Edit."
+        )
     if not found:
         advice = suggest(
             asset.title, remote.titles().values(), "Share it with the identity that lakemill uses."

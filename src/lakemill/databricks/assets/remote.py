@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from databricks.sdk.errors import AlreadyExists, NotFound, ResourceConflict
+from databricks.sdk.errors import AlreadyExists, NotFound, PermissionDenied, ResourceConflict
 from databricks.sdk.service.dashboards import Dashboard, GenieSpace, LifecycleState
 
 from lakemill.databricks.assets.definition import Definition
@@ -35,6 +35,8 @@ class Remote(ABC):
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.client = workspace, workspace.client
         self._titles: dict[str, str] | None = None
+        self.withheld: set[str] = set()
+        """Titles, casefolded, of which `titled` passed one over."""
 
     @abstractmethod
     def _list(self) -> Iterator[tuple[str, str]]: ...
@@ -75,8 +77,15 @@ class Remote(ABC):
             return None
 
     def titled(self, title: str) -> list[Live]:
-        ids = [id_ for id_, other in self.titles().items() if other.strip().casefold() == title.casefold()]
-        return [live for id_ in ids if (live := self.get(id_))]
+        """But for those whose content is withheld: a space is listed to all who may use it."""
+        found = []
+        for id_, other in self.titles().items():
+            try:
+                if other.strip().casefold() == title.casefold() and (live := self.get(id_)):
+                    found.append(live)
+            except PermissionDenied:
+                self.withheld.add(title.casefold())
+        return found
 
     def create(self, definition: Definition, folder: str) -> str:
         """The SDK repeats a request whose answer was lost, so one call may make two, or refuse its own."""

@@ -18,6 +18,8 @@ from lakemill.seeds.records import Seeds
 from lakemill.warehouse.databricks import Settings
 
 MARK = ".made-by-lakemill"
+RENAMED = {"lakemill.deploy.app": "lakemill.databricks.deploy.app"}
+"""Modules that the app.yaml of an older project names."""
 HEADER = "# Made by `lakemill deploy`. Change the seeds or deploy.toml, not this file.\n"
 
 
@@ -60,6 +62,8 @@ def app_folder(project: Project, seeds: Seeds, settings: Deployment, warehouse: 
         given = {each["name"]: each for each in app.get("env") or ()}
     except (yaml.YAMLError, AttributeError, KeyError, TypeError) as error:
         raise UsageError(f"{APP_FILE} is not understood ({error}). Each item of env needs a name.") from error
+    if isinstance(app.get("command"), list):
+        app["command"] = [RENAMED.get(str(word), word) for word in app["command"]]
     prefix = f"LAKEMILL_{project.target.upper()}_"
     values = {
         "LAKEMILL_TARGET": project.target,

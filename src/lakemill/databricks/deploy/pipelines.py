@@ -14,7 +14,7 @@ from databricks.sdk.service.pipelines import GetPipelineResponse, PipelineSpec, 
 from lakemill.databricks.changes import Report, holds
 from lakemill.databricks.deploy.layout import active_feeds
 from lakemill.errors import LakemillError
-from lakemill.kinds._managed import by_query, exact, is_managed, landing, source_name
+from lakemill.kinds._managed import by_cursor, by_query, exact, is_managed, landing, source_name
 from lakemill.seeds.cells import duration
 from lakemill.seeds.records import Feed, Seeds
 from lakemill.warehouse import Warehouse
@@ -25,26 +25,25 @@ Landing = tuple[str, str]
 
 TABLE_LIMIT = 250
 STAGING = "lakeflow_staging"
-FIXED = ("source_catalog", "source_schema", "source_table", "scd_type", "primary_keys")
+QUERY, INTERVAL = "query_based_connector_config", "hard_deletion_sync_min_interval_in_seconds"
+FIXED = ("source_catalog", "source_schema", "source_table", "primary_keys")
 
 
-def managed_feeds(seeds: Seeds) -> Iterator[tuple[Feed, str]]:
+def managed_feeds(seeds: Seeds) -> Iterator[Feed]:
     for table in (table for domain in seeds.domains.values() for table in domain.tables.values()):
-        yield from ((feed, table.history) for feed in active_feeds(table) if is_managed(feed))
+        yield from filter(is_managed, active_feeds(table))
 
 
-def table_spec(feed: Feed, history: str, catalog: str) -> Spec:
-    configuration: Spec = {
-        "scd_type": "SCD_TYPE_2" if history == "scd2" else "SCD_TYPE_1",
-        "primary_keys": [exact(feed, key) for key in feed.keys],
-    }
-    if by_query(feed):
+def table_spec(feed: Feed, catalog: str) -> Spec:
+    # Silver keeps the history. Type 2 would need CDC at the source, and would see no deletes by a cursor.
+    configuration: Spec = {"scd_type": "SCD_TYPE_1", "primary_keys": [exact(feed, key) for key in feed.keys]}
+    if by_cursor(feed):
         query: Spec = {"cursor_columns": [exact(feed, feed.cursor)]}
         interval = feed.options.get("reconcile", "1d").lower()
-        # Without the interval Lakeflow never sees a delete. It does not allow one with scd2.
-        if history != "scd2" and interval != "never" and feed.options.get("missing", "").lower() != "keep":
-            query["hard_deletion_sync_min_interval_in_seconds"] = int(duration(interval).total_seconds())
-        configuration["query_based_connector_config"] = query
+        # Without the interval Lakeflow never sees a delete.
+        if interval != "never" and feed.options.get("missing", "").lower() != "keep":
+            query[INTERVAL] = int(duration(interval).total_seconds())
+        configuration[QUERY] = query
     names = zip(FIXED, source_name(feed), strict=False)
     schema, table = landing(feed)
     destination = {"destination_catalog": catalog, "destination_schema": schema, "destination_table": table}
@@ -78,7 +77,7 @@ class Pipelines:
         self.live = self._read()
         self.planned = {name: self._existing(name) for name in self.live if not name.endswith(" gateway")}
         self.homes = {place: each for each in self.planned.values() for place in each.tables}
-        wanted = {self._place(feed, history) for feed, history in managed_feeds(seeds)}
+        wanted = set(map(self._place, managed_feeds(seeds)))
         for place in sorted(self.homes.keys() - wanted):
             report.notes.append(
                 f"{'.'.join(place)} has left the seeds, but stays in the pipeline {self.homes[place].name},"
@@ -103,9 +102,9 @@ class Pipelines:
             name, dict(zip(places, tables, strict=True)), [o for o in objects if "table" not in o]
         )
 
-    def _place(self, feed: Feed, history: str) -> Landing:
+    def _place(self, feed: Feed) -> Landing:
         """A table stays in the pipeline that has it, since moving it would mean dropping it."""
-        table, place = table_spec(feed, history, self.workspace.catalog), landing(feed)
+        table, place = table_spec(feed, self.workspace.catalog), landing(feed)
         family = f"{self.label} {feed.connection.name} {'query' if by_query(feed) else 'cdc'} "
         if home := self.homes.get(place):
             old, new = ({**t, **t.get("table_configuration", {})} for t in (home.tables[place], table))
@@ -115,17 +114,32 @@ class Pipelines:
                     f"{feed.place}: Lakeflow cannot change the {', '.join(changed)} of {'.'.join(place)}"
                     " without dropping it. Undo the change, or land it anew with the option source=NAME."
                 )
+            if _cursor(old) != _cursor(new):
+                undo = "Undo the change" if _cursor(new) else "If none can, add the option strict_cursor=true"
+                risk = "" if _cursor(new) else ", and so misses rows whose cursor is null or that commit late"
+                raise LakemillError(
+                    f"{feed.place}: Lakeflow has been reading {'.'.join(place)} by"
+                    f" {', '.join(_cursor(old)) or 'no cursor'}{risk}. {undo},"
+                    " or land it anew with the option source=NAME."
+                )
+            if old.get("scd_type") == "SCD_TYPE_2":
+                self._keep_type_2(feed, table["table_configuration"])
         number = 0
         while not home:
             number += 1
             candidate = self.planned.setdefault(f"{family}{number}", _Pipeline(f"{family}{number}"))
             home = candidate if candidate.takes(table) else None
-        if history == "scd2" and by_query(feed) and "deleted_when" not in feed.options:
-            self.report.notes.append(
-                f"{feed.place}: with scd2 and a cursor, Lakeflow does not see deleted rows."
-            )
         home.tables[place], home.feed, self.homes[place] = table, feed, home
         return place
+
+    def _keep_type_2(self, feed: Feed, configuration: Spec) -> None:
+        """Lakeflow cannot change the type of a table that it has landed."""
+        configuration["scd_type"] = "SCD_TYPE_2"
+        if configuration.get(QUERY, {}).pop(INTERVAL, None) and "deleted_when" not in feed.options:
+            self.report.notes.append(
+                f"{feed.place}: Lakeflow does not see deleted rows of a table that it landed as SCD type 2."
+                " Land it anew with the option source=NAME."
+            )
 
     def ids(self) -> dict[Landing, str]:
         """A pipeline that does not exist yet has its name for an id."""
@@ -203,8 +217,11 @@ def _spec(pipeline: GetPipelineResponse) -> Spec:
 
 def _lost_interval(live: Spec, wanted: Spec) -> bool:
     """The one setting that a table can lose, which `holds` would take for a default of the workspace."""
-    word = "hard_deletion_sync_min_interval_in_seconds"
-    return str(live).count(word) != str(wanted).count(word)
+    return str(live).count(INTERVAL) != str(wanted).count(INTERVAL)
+
+
+def _cursor(configuration: Spec) -> list[str]:
+    return list(configuration.get(QUERY, {}).get("cursor_columns", ()))
 
 
 def _arguments(spec: Spec) -> Spec:

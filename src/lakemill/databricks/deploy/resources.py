@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from lakemill.databricks.deploy.launcher.task import REPEAT_SECONDS
 from lakemill.databricks.deploy.layout import Layout, SourceJob, active_feeds
 from lakemill.databricks.deploy.release import Release
 from lakemill.databricks.deploy.silence import silence_query
 from lakemill.databricks.deploy.steps import UPKEEP
 from lakemill.databricks.deploy.wheels import ENTRY_POINT, LAUNCHER
 from lakemill.kinds._managed import is_managed, landing
+from lakemill.seeds.cells import duration
 from lakemill.seeds.deployment import CONTINUOUS, MANUAL, Deployment
 from lakemill.seeds.quartz import quartz
 from lakemill.seeds.records import Seeds
@@ -83,12 +85,15 @@ class Resources:
         pipelines = dict.fromkeys(self.pipelines[landing(feed)] for feed in feeds)
         tasks = [
             {"task_key": f"lakeflow_{number}", "pipeline_task": {"pipeline_id": id_}, **self._alarm()}
+            | {"timeout_seconds": self._timeout}
             for number, id_ in enumerate(pipelines, 1)
         ]
         tasks.append(self._task("ingest", job.key, "ingest") | _after([task["task_key"] for task in tasks]))
         # A domain's job runs once at a time, so two sources never build the same tables together.
         tasks += [
             {"task_key": f"build_{name}"[:100], "run_job_task": {"job_id": job_reference(f"domain_{name}")}}
+            # It may wait for a run that is ahead of it, and each has two tasks.
+            | {"timeout_seconds": 4 * self._timeout}
             | _after(["ingest"])
             for name in self.layout.started_by(job)
         ]
@@ -112,10 +117,16 @@ class Resources:
         }
         parameters = [*steps, *(f"{option}={value}" for option, value in options.items() if value)]
         wheel = {"package_name": LAUNCHER, "entry_point": ENTRY_POINT, "parameters": parameters}
-        compute: Spec = {"environment_key": COMPUTE}
+        # Serverless compute would otherwise retry a task that failed, such as one that a `fail` rule stopped.
+        compute: Spec = {"environment_key": COMPUTE, "disable_auto_optimization": True}
         if self.settings.cluster:
             compute = {"job_cluster_key": COMPUTE, "libraries": [{"whl": self._wheel}]}
-        return {"task_key": name, "python_wheel_task": wheel, **compute, **self._alarm()}
+        limit = {"timeout_seconds": self._timeout + REPEAT_SECONDS * ("--repeat" in steps)}
+        return {"task_key": name, "python_wheel_task": wheel, **compute, **limit, **self._alarm()}
+
+    @property
+    def _timeout(self) -> int:
+        return int(duration(self.settings.timeout).total_seconds())
 
     @property
     def _wheel(self) -> str:

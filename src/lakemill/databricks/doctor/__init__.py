@@ -8,6 +8,7 @@ from lakemill.databricks.doctor.sources import source_findings
 from lakemill.databricks.doctor.workspace import workspace_findings
 from lakemill.project import Project
 from lakemill.seeds.records import Selection
+from lakemill.warehouse import traits
 
 __all__ = ["Finding", "examine"]
 
@@ -17,6 +18,6 @@ def examine(
 ) -> Iterator[Finding]:
     """Findings come one by one, since each may wait on a network. None stops the others."""
     yield from engine_findings(project, conform)
-    if not project.is_local:
+    if traits(project).has_workspace:
         yield from workspace_findings(project, selection)
     yield from source_findings(project, selection, most_objects)

@@ -44,7 +44,7 @@ def engine_findings(project: Project, conform: Conform) -> Iterator[Finding]:
 
 def _statements(project: Project, warehouse: Warehouse, schema: str) -> Iterator[Finding]:
     yield attempt("write, merge and replace a table", partial(_write, warehouse, schema))
-    if not project.is_local:
+    if warehouse.traits.has_workspace:
         volume = partial(warehouse.execute, f"create volume if not exists {schema}.landing")
         yield attempt("create a volume", volume, "Loads land in a volume. Grant CREATE VOLUME.")
         is_used = (project.seeds / "access.csv").exists()

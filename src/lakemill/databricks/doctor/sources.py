@@ -12,7 +12,7 @@ from lakemill.kinds.table import name_parts
 from lakemill.project import Project
 from lakemill.secrets import Secrets
 from lakemill.seeds.records import Feed, Selection
-from lakemill.warehouse import connect
+from lakemill.warehouse import connect, traits
 from lakemill_sources.contract import Reading
 
 GIVE_UP_AFTER = 3
@@ -23,7 +23,7 @@ def source_findings(project: Project, selection: Selection, most_objects: int | 
     by_connection: dict[str, list[Feed]] = {}
     for table in selection.tables:
         for feed in (feed for feed in table.feeds if feed.active):
-            by_connection.setdefault(feed.connection.name, []).append(as_read(project, table, feed))
+            by_connection.setdefault(feed.connection.name, []).append(as_read(project, feed))
     for name, feeds in sorted(by_connection.items()):
         if kind_of(feeds[0]).read_is_delivery and most_objects:
             yield Finding(
@@ -33,7 +33,7 @@ def source_findings(project: Project, selection: Selection, most_objects: int | 
         tried = failed = 0
         for feed in feeds[:most_objects]:
             # What Lakeflow lands is there only after its first update.
-            needed = project.is_local or not is_managed(feed)
+            needed = not (traits(project).has_workspace and is_managed(feed))
             finding = attempt(
                 f"connection {name}: {feed.object}", partial(_read, secrets, feed), needed=needed
             )

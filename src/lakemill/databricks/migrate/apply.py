@@ -28,7 +28,7 @@ class Applier:
         # A script's USE or SET must reach neither the ledger nor the next script.
         own_session = any(each.sets_session or len(each.parts) > 1 for each in step.statements)
         # One DuckDB transaction cannot write to both an attached database and the ledger.
-        atomic = self.ledger.warehouse.engine == "duckdb"
+        atomic = self.ledger.warehouse.traits.has_transactions
         atomic &= not any(each.opening.startswith("ATTACH ") for each in step.statements)
         with connect(self.project) if own_session else nullcontext(self.ledger.warehouse) as session:
             for statement in step.statements:

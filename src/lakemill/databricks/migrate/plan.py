@@ -7,6 +7,7 @@ from lakemill.databricks.migrate.ledger import History, Row
 from lakemill.databricks.migrate.placeholders import Placeholders
 from lakemill.databricks.migrate.scripts import Script, Version, checksum, parse_version, version_key
 from lakemill.databricks.migrate.statements import Statement
+from lakemill.warehouse.traits import Traits
 
 BASELINE = "baseline"
 """The ledger's key for the baseline itself. Its `message` is the version."""
@@ -36,7 +37,7 @@ class Step:
 
 
 def plan(
-    scripts: list[Script], history: History, placeholders: Placeholders, engine: str, out_of_order: bool
+    scripts: list[Script], history: History, placeholders: Placeholders, traits: Traits, out_of_order: bool
 ) -> list[Step]:
     floor = parse_version(history.settled[BASELINE]["message"]) if BASELINE in history.settled else ()
     begun = {key: rows[-1] for key, rows in history.progress.items() if _left_a_mark(rows)}
@@ -44,7 +45,7 @@ def plan(
     highest = (
         () if out_of_order else max((parse_version(k) for k in history.settled if k in known), default=())
     )
-    steps = [_step(script, history, placeholders, engine, floor, highest) for script in scripts]
+    steps = [_step(script, history, placeholders, traits, floor, highest) for script in scripts]
     on_disk = {script.key for script in scripts}
     missing = [
         Step(key, row["file"], "missing", last=row, refusal=_missing(key, row))
@@ -69,7 +70,7 @@ def _step(
     script: Script,
     history: History,
     placeholders: Placeholders,
-    engine: str,
+    traits: Traits,
     floor: Version,
     highest: Version,
 ) -> Step:
@@ -91,7 +92,7 @@ def _step(
     # Most runs find nothing new, and need not import sqlglot.
     from lakemill.databricks.migrate.splitter import split
 
-    step = replace(step, state="changed" if last else "pending", statements=tuple(split(script, engine)))
+    step = replace(step, state="changed" if last else "pending", statements=tuple(split(script, traits)))
     if progress:
         return _resumed(step, script, progress)
     if script.version and script.version < highest:

@@ -11,26 +11,27 @@ from lakemill.databricks.migrate.plan import BASELINE, Step, plan
 from lakemill.databricks.migrate.scripts import Script, parse_version, read_scripts, version_key
 from lakemill.errors import LakemillError, UsageError
 from lakemill.project import Project
-from lakemill.warehouse import connect
+from lakemill.warehouse import connect, traits, warehouse_exists
 from lakemill.warehouse.identity import catalog_name, whoami
 from lakemill.warehouse.lease import WAIT, lease
+from lakemill.warehouse.traits import Traits
 
 
 @dataclass(frozen=True)
 class _Folder:
     """What is on disk. It is read before the lock is taken, so a misnamed file keeps nobody waiting."""
 
-    engine: str
+    traits: Traits
     scripts: list[Script]
     placeholders: Placeholders
 
     @classmethod
     def read(cls, project: Project) -> "_Folder":
-        engine = "duckdb" if project.is_local else "databricks"
-        return cls(engine, read_scripts(project, engine), Placeholders.read(project, catalog_name(project)))
+        scripts = read_scripts(project, traits(project).dialect)
+        return cls(traits(project), scripts, Placeholders.read(project, catalog_name(project)))
 
     def steps(self, history: History, out_of_order: bool = False) -> list[Step]:
-        return plan(self.scripts, history, self.placeholders, self.engine, out_of_order)
+        return plan(self.scripts, history, self.placeholders, self.traits, out_of_order)
 
     def pending(self, history: History, out_of_order: bool) -> list[Step]:
         steps = self.steps(history, out_of_order)
@@ -145,7 +146,7 @@ def _named(steps: list[Step], script: str) -> Step:
 
 
 def _history(project: Project) -> History:
-    if project.is_local and not project.database.exists():
+    if not warehouse_exists(project):
         return History({}, {}, 0)
     with connect(project, read_only=True) as warehouse:
         return read_history(warehouse)

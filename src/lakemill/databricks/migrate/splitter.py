@@ -5,12 +5,13 @@ from typing import ClassVar
 
 from sqlglot.dialects import Databricks, DuckDB
 from sqlglot.errors import TokenError
-from sqlglot.tokens import TokenType
+from sqlglot.tokens import Tokenizer, TokenType
 
 from lakemill.databricks.migrate.placeholders import PLACEHOLDER
 from lakemill.databricks.migrate.scripts import Script
 from lakemill.databricks.migrate.statements import Statement
 from lakemill.errors import UsageError
+from lakemill.warehouse.traits import Traits
 
 # Inside a block, these words come straight before a statement.
 BEFORE_STATEMENT = {";", ":", "BEGIN", "ATOMIC", "THEN", "ELSE", "DO", "LOOP", "REPEAT"}
@@ -29,16 +30,19 @@ class _DatabricksTokens(Databricks.Tokenizer):
     SINGLE_TOKENS = {**Databricks.Tokenizer.SINGLE_TOKENS, "$": TokenType.HEREDOC_STRING}  # noqa: RUF012
 
 
-def split(script: Script, engine: str) -> list[Statement]:
-    return list(_Splitter(script, engine).statements())
+TOKENIZERS: dict[str, type[Tokenizer]] = {"duckdb": _DuckTokens, "databricks": _DatabricksTokens}
+
+
+def split(script: Script, traits: Traits) -> list[Statement]:
+    return list(_Splitter(script, traits).statements())
 
 
 class _Splitter:
-    def __init__(self, script: Script, engine: str) -> None:
-        self.script, self.engine = script, engine
+    def __init__(self, script: Script, traits: Traits) -> None:
+        self.script, self.runner_commits = script, traits.has_transactions
         # Placeholders are filled in later, so a value can never end a statement.
         masked = PLACEHOLDER.sub(lambda found: "_" * len(found[0]), script.text)
-        tokenizer = (_DuckTokens if engine == "duckdb" else _DatabricksTokens)(dialect=engine)
+        tokenizer = TOKENIZERS[traits.dialect](dialect=traits.dialect)
         try:
             self.tokens = tokenizer.tokenize(masked)
         except TokenError as error:
@@ -81,7 +85,7 @@ class _Splitter:
                 parts.append(self._text(at, end))
             if self.words[at] in ("COMMIT", "END"):
                 # On DuckDB the runner opens the transaction, to commit the ledger's row with it.
-                return end, tuple(parts[1:-1] if self.engine == "duckdb" else parts)
+                return end, tuple(parts[1:-1] if self.runner_commits else parts)
             at = end + 1
         raise self._fault(start, "this transaction is never committed. Add COMMIT.")
 
@@ -92,7 +96,7 @@ class _Splitter:
             return end, (self._text(start, end),)
         close = self._block_end(block)
         end = self.words.index(";", close)
-        if self.engine == "duckdb" and block == start:
+        if self.runner_commits and block == start:
             # DuckDB has no blocks. It takes the whole body as one request, in the runner's transaction.
             body = block + 1 + (self.words[block + 1] == "ATOMIC")
             return end, (self._text(body, close),) if body < close else ()

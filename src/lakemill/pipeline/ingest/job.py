@@ -68,7 +68,7 @@ def ingest(
         waiting: deque[Read] = deque()
         for table in selection.tables:
             history = ledger.tables[table.domain, table.name]
-            for feed in (as_read(project, table, feed) for feed in table.feeds if feed.active):
+            for feed in (as_read(project, feed) for feed in table.feeds if feed.active):
                 listed = listed_columns(table, feed, creating)
                 waiting.append(Read(table, feed, history, secrets, listed, reload))
         job = _Job(project, ledger, book, leases, waiting, len(waiting), accept_shrink, polling, progress)

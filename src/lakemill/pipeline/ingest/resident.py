@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from lakemill.kinds import Request
-from lakemill.kinds._managed import is_bookkeeping
+from lakemill.kinds._managed import current_rows, is_bookkeeping
 from lakemill.kinds.table import name_parts
 from lakemill.pipeline.ingest.canonical import canonical
 from lakemill.pipeline.ingest.columns import fold
@@ -30,6 +30,7 @@ def due_rows(warehouse: Warehouse, request: Request) -> tuple[str, pa.Schema]:
     # Databricks reads `from t where (name)` as a table aliased "where", with a list of columns.
     rows = f"from {table} where true and ({request.where or 'true'}\n)"
     schema = pa.Table.from_batches(warehouse.batches(f"select * {rows} limit 0")).schema
+    rows += f" and {current_rows(feed, schema.names)}"
     schema = pa.schema(field for field in schema if not is_bookkeeping(feed, field.name))
     if feed.load == "full":
         reading.whole = True

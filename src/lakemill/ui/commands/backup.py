@@ -24,11 +24,11 @@ def register(app: typer.Typer) -> None:
         from lakemill.governance.backup.saving import back_up
         from lakemill.pipeline.run.progress import progress
         from lakemill.seeds.reading import domain_names
-        from lakemill.warehouse import connect
+        from lakemill.warehouse import connect, traits, warehouse_exists
         from lakemill.warehouse.bronze import without_loads
 
         project = Project.find(target)
-        if project.is_local and not project.database.exists():
+        if not warehouse_exists(project):
             raise LakemillError(
                 "There is no warehouse to back up. Run `lakemill run`, or `lakemill restore`."
             )
@@ -46,5 +46,5 @@ def register(app: typer.Typer) -> None:
                 location = Location(project, url)
                 manifest = back_up(project, location)
         bronze = [table["rows"] for table in manifest["tables"] if "rows" in table]
-        copied = f" Copied {location.sent / 1e6:,.1f} MB." if project.is_local else ""
+        copied = f" Copied {location.sent / 1e6:,.1f} MB." if traits(project).is_embedded else ""
         print(f"{url} has {sum(bronze):,} rows of {len(bronze):,} bronze tables.{copied}")

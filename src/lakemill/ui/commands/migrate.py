@@ -1,6 +1,5 @@
 """`lakemill migrate`, with `status`, `baseline` and `resolve`."""
 
-import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -38,7 +37,7 @@ def migrate(
         return
     from lakemill.databricks import migrate as migrations
 
-    project = _project(target)
+    project = Project.find(target)
     steps = migrations.migrate(project, dry_run=dry_run, out_of_order=out_of_order, wait=wait, finished=_ran)
     for step in steps if dry_run else ():
         print(f"would run {step.file}{_resumed(step)}")
@@ -61,7 +60,7 @@ def status(
     """Show the ledger, and what is pending. Exits with 1 if a script failed or is refused."""
     from lakemill.databricks import migrate as migrations
 
-    project = _project(target or context.obj[0])
+    project = Project.find(target or context.obj[0])
     if script:
         print_grid(
             ["statement", "status", "by", "at (UTC)", "took", "sql", "message"],
@@ -101,7 +100,7 @@ def baseline(
     """Start the ledger of a warehouse that was set up by other means."""
     from lakemill.databricks import migrate as migrations
 
-    project, dry_run = _project(target or context.obj[0]), dry_run or context.obj[1]
+    project, dry_run = Project.find(target or context.obj[0]), dry_run or context.obj[1]
     for step in migrations.baseline(project, version, dry_run=dry_run):
         print(f"{'would skip' if dry_run else 'skipped'} {step.file}")
     if not dry_run:
@@ -124,16 +123,7 @@ def resolve(
         raise UsageError(
             "Give --done or --again, and no --dry-run. `migrate status` shows what is unsettled."
         )
-    print(migrations.resolve(_project(target or context.obj[0]), script, done=done))
-
-
-def _project(target: str) -> Project:
-    from lakemill.databricks.migrate.lean import do_without_data_frames
-
-    project = Project.find(target)
-    if project.is_local and sys.argv[1:2] == ["migrate"]:
-        do_without_data_frames()
-    return project
+    print(migrations.resolve(Project.find(target or context.obj[0]), script, done=done))
 
 
 def _ran(step: "Step") -> None:

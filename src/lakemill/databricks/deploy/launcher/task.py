@@ -106,6 +106,8 @@ def _variables(client: "WorkspaceClient", given: argparse.Namespace) -> dict[str
         f"{prefix}TOKEN": client.config.authenticate()["Authorization"].removeprefix("Bearer "),
         f"{prefix}CATALOG": given.catalog,
         f"{prefix}HTTP_PATH": given.http_path,
+        # The compute or the scope may hold an OAuth client too, and the SDK refuses to choose.
+        "DATABRICKS_AUTH_TYPE": "pat",
         "PYTHONUTF8": "1",
         "PYTHONUNBUFFERED": "1",
     }
