@@ -1,4 +1,5 @@
 # A hand-written Great Expectations suite. Its file is named after its table.
+name: stock
 expectations:
   - type: expect_column_values_to_be_unique
     kwargs: {column: lot_number}

@@ -17,7 +17,6 @@ from functools import partial
 from pathlib import Path
 
 import lakemill
-from lakemill.pipeline.validate.importing import import_great_expectations
 from lakemill.ui.cli import NO_TELEMETRY
 from tests.reliability.faults import Fork, Moment, apart, fill_disk, limit_files, small_disk
 from tests.reliability.scenarios import SCENARIOS
@@ -123,7 +122,6 @@ def preload():
     """Every fork then starts with the imports done."""
     os.environ.update(NO_TELEMETRY)
     gc.disable()
-    import_great_expectations()
     own = [module.name for module in pkgutil.walk_packages(lakemill.__path__, "lakemill.")]
     for name in (*SLOW_IMPORTS, *own):
         if not any(

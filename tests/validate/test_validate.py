@@ -1,12 +1,15 @@
 """`lakemill validate`, with the real Great Expectations on DuckDB."""
 
 import json
+import subprocess
+import sys
 from contextlib import nullcontext
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 
+from lakemill.governance.retention.ops import expire_ops
 from lakemill.pipeline.validate import validate
 from lakemill.project import Project
 from lakemill.seeds import select_tables
@@ -86,6 +89,10 @@ OWN = [
     ("expect_column_pair_values_a_to_be_greater_than_b", {"column_A": "kg", "column_B": "order"}, "passed"),
     ("expect_compound_columns_to_be_unique", {"column_list": ["id", "crop"]}, "passed"),
     ("expect_column_values_to_be_of_type", {"column": "id", "type_": "BIGINT"}, "passed"),
+    ("expect_table_row_count_to_equal_other_table", {"other_table_name": "other"}, "passed"),
+    ("expect_column_values_to_be_between", {"column": 'a"b', "max_value": 4}, "passed"),
+    ("expect_column_values_to_be_unique", {"column": 'a"b'}, "passed"),
+    ("expect_column_values_to_be_in_set", {"column": 'a"b', "value_set": [1]}, "failed"),
     ("expect_column_to_exist", {"column": "absent"}, "failed"),
     (
         "unexpected_rows_expectation",
@@ -120,11 +127,13 @@ def prepare(lake, rules, tables="lots,db,t,id,"):
             ("s_silver", "empty", []),
             ("s_silver", "twice", lots * 2),
             ("s_silver", "history", versions),
-            ("s_gold", "own", lots),
+            ("s_gold", "other", lots),
         ):
             warehouse.execute(f"create schema if not exists {schema}")
             warehouse.create(schema, name, COLUMNS | ({"_is_current": "boolean"} if rows is versions else {}))
             warehouse.insert(schema, name, rows)
+        warehouse.create("s_gold", "own", COLUMNS | {'a"b': "integer"})
+        warehouse.insert("s_gold", "own", [lot | {'a"b': lot["id"]} for lot in lots])
     return lake
 
 
@@ -144,7 +153,7 @@ def judged(request, tmp_path_factory):
     lake.write("models/s/s__own.sql", "select 1")
     suite = [{"type": type_, "kwargs": kwargs} for type_, kwargs, _ in OWN]
     lake.write("expectations/s/own.json", json.dumps({"name": "own", "expectations": suite}))
-    with nullcontext() if lake.project.is_local else databricks_on_sail(lake.root / "sail"):
+    with nullcontext() if request.param == "local" else databricks_on_sail(lake.root / "sail"):
         tables = "lots,db,t,ID,\nempty,db,t,,\ntwice,db,t,id,\nhistory,db,t,id,scd2"
         prepare(lake, [rule for rule, _ in RULES], tables)
         done = validate(lake.project, select_tables(lake.project), "run")
@@ -165,6 +174,24 @@ def test_a_rule_gives_its_outcome(judged, index):
 def test_a_hand_written_expectation_gives_its_outcome(judged, index):
     result = judged["own"][index]
     assert (result.expectation, result.outcome) == (OWN[index][0], OWN[index][2]), result
+
+
+def test_on_databricks_the_tables_share_their_statements(lake):
+    lake.project = Project(lake.root, "dev")
+    rules = ["*,kg,max,31,,,", "*,crop,in_list,corn|it's? 5%:x,,,", "*,,row_count_change,1,,,"]
+    with databricks_on_sail(lake.root / "sail") as sail:
+        prepare(lake, rules, "lots,db,t,id,\nempty,db,t,id|crop,\nhistory,db,t,id,scd2")
+        validate(lake.project, select_tables(lake.project), "first")
+        sail.statements.clear()
+        done = validate(lake.project, select_tables(lake.project), "second")
+        assert sum("s_silver`." in statement for statement in sail.statements) == 1
+        assert len(sail.statements) == 5
+    assert all(table.ok for table in done)
+    assert [(table.table, table.results[-1].observed) for table in done] == [
+        ("lots", "4"),
+        ("empty", "0"),
+        ("history", "4"),
+    ]
 
 
 def test_keys_are_unique_among_current_rows(judged):
@@ -213,13 +240,66 @@ def test_an_edited_rule_applies_without_sync(lake):
     assert "failed: row_count 5.." in lake.cli("validate", expect=1).output
 
 
-def test_row_count_change_compares_with_the_last_run(lake):
+def outcomes(lake, **options):
+    (table,) = validate(lake.project, select_tables(lake.project), "run", **options)
+    return [result.outcome for result in table.results if result.rule != "key"]
+
+
+def test_a_broken_row_count_change_fails_until_it_is_accepted(lake):
     prepare(lake, ["lots,,row_count_change,25%,,,"])
-    lake.cli("validate")
+    execute(lake, "insert into ops.builds (domain, table_name, built_at) values ('s', 'lots', now())")
+    assert outcomes(lake) == ["passed"]
     execute(lake, "delete from s_silver.lots where id = 4")
-    lake.cli("validate")
+    assert outcomes(lake) == ["passed"]
     execute(lake, "delete from s_silver.lots where id = 3")
-    assert "found 2, and expected at least 3 and at most 3" in lake.cli("validate", expect=1).output
+    said = lake.cli("validate", expect=1).output
+    assert "found 2, and expected at least 3 and at most 3" in said
+    assert "--accept-change --select s.lots" in said
+    assert outcomes(lake) == outcomes(lake, skip_unchanged=True) == ["failed"]
+
+    execute(lake, "alter table s_silver.lots rename to away")
+    assert outcomes(lake) == ["error"]
+    execute(lake, "alter table s_silver.away rename to lots")
+    set_rules(lake, ["lots,,row_count_change,30%,,,"])
+    assert outcomes(lake) == ["failed"]
+
+    with connect(lake.project) as warehouse:
+        list(expire_ops(warehouse, None, datetime.now(UTC), dry_run=False))
+    assert lake.rows("select count(distinct validated_at) from ops.validations") == [(2,)]
+    assert outcomes(lake) == ["failed"]
+
+    assert "accepted: found 2" in lake.cli("validate", "--accept-change").output
+    assert outcomes(lake) == ["passed"]
+    execute(lake, "delete from s_silver.lots where id = 2")
+    assert outcomes(lake) == ["failed"]
+
+
+def test_each_row_count_change_has_its_own_baseline(lake):
+    rules = ["0,,warn,", "1,,,", "0,,,crop = 'corn'"]
+    prepare(lake, [f"lots,,row_count_change,{rule}" for rule in rules])
+    assert outcomes(lake) == ["passed"] * 3
+    for id_ in (2, 3):
+        execute(lake, f"delete from s_silver.lots where id = {id_}")
+        assert outcomes(lake) == outcomes(lake) == ["failed", "passed", "passed"]
+
+
+def test_a_retried_run_publishes_only_once_the_count_is_accepted(lake):
+    def run(rows, *flags, expect=0):
+        lake.write("in/lots.csv", "id\n" + "".join(f"{n}\n" for n in range(rows)))
+        lake.cli("run", *flags, expect=expect)
+        (copy,) = (lake.root / "out").rglob("*.csv")
+        return len(copy.read_text("utf-8").splitlines()) - 1
+
+    lake.write(
+        "seeds/connections.csv", "connection,kind,location,options\nin,files,in,settle=0s\nout,files,out,\n"
+    )
+    lake.seed(
+        "s",
+        tables="table,connection,object,keys,load\nlots,in,lots.csv,id,full\n",
+        marts="mart,kind,name,expression,options\nall_lots,from,l,lots,publish=csv:out\nall_lots,column,id,l.id,\n",
+    )
+    set_rules(lake, ["lots,,row_count_change,10%,,,"])
+    assert [run(10), run(15, expect=1), run(15, expect=1), run(15, "--accept-shrink")] == [10, 10, 10, 15]
 
 
 def test_an_unbuilt_table_and_an_unreadable_suite_are_errors(lake):
@@ -245,12 +325,58 @@ def test_only_a_passed_and_unchanged_table_is_skipped(lake):
         assert [skipped(), skipped()] == [False, False]
 
 
-def test_a_generated_suite_loads_in_great_expectations(lake):
+def test_plain_great_expectations_runs_the_committed_suite_to_the_same_verdicts(lake):
+    import duckdb
     import great_expectations as gx
 
-    prepare(lake, ["lots,,row_count_change,5%,,warn,", "lots,kg,between,0..9.5,,,", "lots,,freshness,1d,,,"])
+    rules = ["lots,,row_count_change,5%,,warn,", "lots,k*,between,0..25,,,", "lots,day,min,2026-01-01,,,"]
+    prepare(lake, rules)
     lake.cli("sync")
-    written = json.loads((lake.root / "expectations/s/lots.generated.json").read_text(encoding="utf-8"))
-    suite = gx.ExpectationSuite(**written)
-    assert len(suite.expectations) == 5
-    assert (suite.expectations[3].min_value, suite.expectations[3].max_value) == (0, 9.5)
+    ours = outcomes(lake)
+    assert ours == ["passed", "failed", "passed"]
+
+    text = (lake.root / "expectations/s/lots.generated.json").read_text(encoding="utf-8")
+    suite = gx.ExpectationSuite(**json.loads(text))
+    with duckdb.connect(lake.project.database, read_only=True) as connection:
+        lots = connection.sql("from s_silver.lots").df(date_as_object=True)
+    batch = gx.get_context(mode="ephemeral").data_sources.pandas_default.read_dataframe(lots)
+    bounds = {"row_count_change_2_min_value": 4, "row_count_change_2_max_value": 4}
+    results = batch.validate(suite, expectation_parameters=bounds).results
+    assert {result.expectation_config.meta["rule"]: result.success for result in results} == {
+        "key": True,
+        "row_count_change 5%": True,
+        "between 0..25": False,
+        "min 2026-01-01": True,
+    }
+
+
+def test_the_committed_suite_follows_the_seeds_and_the_real_columns(lake):
+    prepare(lake, ["lots,k*,max,99,,,"])
+    lake.cli("sync")
+    path = lake.root / "expectations/s/lots.generated.json"
+    assert '"column": "kg"' not in path.read_text("utf-8")
+    assert outcomes(lake) == ["passed"]
+    written = path.read_text("utf-8")
+    assert '"column": "kg", "max_value": 99' in written
+    for edited in (written.replace("99", "1"), "<<<<<<< HEAD\n" + written):
+        path.write_text(edited, "utf-8")
+        assert outcomes(lake) == ["passed"]
+        assert path.read_text("utf-8") == written
+    lake.project.database.unlink()
+    lake.cli("sync", "--check")
+
+
+def test_great_expectations_is_not_imported_when_nothing_is_due(lake):
+    prepare(lake, [])
+    execute(lake, "insert into ops.builds (domain, table_name, built_at) values ('s', 'lots', now())")
+    outcomes(lake)
+    script = """if True:
+        import sys
+        from lakemill.pipeline.validate import validate
+        from lakemill.project import Project
+        from lakemill.seeds import select_tables
+
+        (table,) = validate(Project.find(), select_tables(Project.find()), "run", skip_unchanged=True)
+        assert table.skipped and "great_expectations" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=lake.root, check=True)

@@ -16,7 +16,7 @@ from lakemill.seeds.usage import applies, is_masked, is_pattern, is_view, key_na
 
 Expectation = dict[str, Any]
 # Rules whose bounds are known only when they run. Each bound is a suite parameter.
-MOVING = {
+PARAMETERIZED = {
     "row_count_change": ("expect_table_row_count_to_be_between", ("min_value", "max_value")),
     "freshness": ("expect_column_max_to_be_between", ("min_value",)),
     "total_matches": ("expect_column_sum_to_be_between", ("min_value", "max_value")),
@@ -95,8 +95,8 @@ def _table_rule(
     if rule.name == "null_rate":
         made["type"] = "expect_column_values_to_not_be_null"
         made["kwargs"]["mostly"] = float(1 - Decimal(rule.argument.rstrip("% ")) / 100)
-    elif rule.name in MOVING:
-        made["type"], ends = MOVING[rule.name]
+    elif rule.name in PARAMETERIZED:
+        made["type"], ends = PARAMETERIZED[rule.name]
         made["kwargs"] |= {end: {"$PARAMETER": f"{rule.name}_{index}_{end}"} for end in ends}
         made["meta"] |= {"argument": rule.argument, "value": rule.value}
         if rule.name == "freshness":

@@ -89,6 +89,10 @@ class Warehouse(ABC):
     def table(self, schema: str, name: str) -> str:
         return f"{self.quote(schema)}.{self.quote(name)}"
 
+    def columns_of(self, tables: Sequence[tuple[str, str]]) -> list[dict[str, str]]:
+        """The `columns` of each schema and table."""
+        return [self.columns(*table) for table in tables]
+
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
         return [row for batch in self.batches(sql, parameters) for row in batch.to_pylist()]
 

@@ -274,5 +274,20 @@ class DatabricksWarehouse(Warehouse):
         columns = takewhile(lambda row: row["data_type"], described)
         return {row["col_name"]: CANONICAL.get(row["data_type"], row["data_type"]) for row in columns}
 
+    def columns_of(self, tables: Sequence[tuple[str, str]]) -> list[dict[str, str]]:
+        if len(tables) < 2:
+            return super().columns_of(tables)
+        found: dict[tuple[str, str], dict[str, str]] = {table: {} for table in tables}
+        schemas, names = (
+            ", ".join(map(self.literal, sorted(set(part)))) for part in zip(*found, strict=True)
+        )
+        for row in self.rows(
+            "select table_schema, table_name, column_name, full_data_type from information_schema.columns"
+            f" where table_schema in ({schemas}) and table_name in ({names}) order by ordinal_position"
+        ):
+            types = found.get((row["table_schema"], row["table_name"]), {})
+            types[row["column_name"]] = CANONICAL.get(row["full_data_type"], row["full_data_type"])
+        return [found[table] for table in tables]
+
     def close(self) -> None:
         self.connection.close()

@@ -146,7 +146,9 @@ TABLES = {
         about="table",
         time="validated_at",
         expires="true",
-        keeps_latest="domain, table_name",
+        # The last count that passed is the baseline of `row_count_change`.
+        keeps_latest="domain, table_name,"
+        " case when rule like 'row_count_change %' and outcome = 'passed' then rule end",
         quotes=dict.fromkeys(
             ("observed", "message"), "not (rule like 'row_count%' or rule like 'freshness%')"
         ),

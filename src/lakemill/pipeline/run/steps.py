@@ -32,13 +32,13 @@ def run_once(project: Project, selection: Selection, show: Show, *, reload: bool
         show("Writing generated files", 0, 0)
         sync(project, selection)
         run.loads = ingest(project, selection, run.id, reload, accept_shrink=accept_shrink, progress=show)
-        after_loading(project, run, show)
+        after_loading(project, run, show, accept=accept_shrink)
         with suppress(WarehouseError), connect(project) as warehouse:
             run.remarks += filter(None, [describe_leftovers(project, warehouse, selection)])
     return run
 
 
-def after_loading(project: Project, run: Run, show: Show) -> None:
+def after_loading(project: Project, run: Run, show: Show, *, accept: bool = False) -> None:
     """Build and validate `run.selection`, hand the result on, and record the run."""
     try:
         with _step(run):
@@ -58,7 +58,7 @@ def after_loading(project: Project, run: Run, show: Show) -> None:
             run.remarks += access.notes
             show("Validating", 0, 0)
             sound = only(run.selection, models(run.selection) - run.stopped.keys())
-            run.validations = validate(project, sound, run.id, skip_unchanged=True)
+            run.validations = validate(project, sound, run.id, skip_unchanged=True, accept_change=accept)
         with _step(run):
             publish_run(project, run, show)
         for step in AFTER_VALIDATION:

@@ -1,9 +1,9 @@
 """Great Expectations over silver and gold."""
 
+import warnings
 from datetime import UTC, datetime
 
 from lakemill.pipeline.validate import history
-from lakemill.pipeline.validate.importing import import_great_expectations
 from lakemill.pipeline.validate.plans import plans
 from lakemill.pipeline.validate.results import Result, Validated, describe_validations
 from lakemill.project import Project
@@ -14,12 +14,18 @@ __all__ = ["Result", "Validated", "describe_validations", "validate"]
 
 
 def validate(
-    project: Project, selection: Selection, run_id: str, *, skip_unchanged: bool = False
+    project: Project,
+    selection: Selection,
+    run_id: str,
+    *,
+    skip_unchanged: bool = False,
+    accept_change: bool = False,
 ) -> list[Validated]:
     """Validate each selected table that has expectations, and record the results in `ops.validations`.
 
     With `skip_unchanged`, a table that passed, and whose rows and suites are as they were then, passes again
-    unseen, unless its result depends on the clock or on another table.
+    unseen, unless its result depends on the clock or on another table. With `accept_change`, a count that
+    breaks `row_count_change` passes, and is the baseline from now on.
     """
     planned = plans(project, selection)
     if not planned:
@@ -29,11 +35,11 @@ def validate(
         past = history.read(warehouse, selection.domains)
         found = {}
         if due := [plan for plan in planned if not (skip_unchanged and past.still_passes(plan))]:
-            # That takes seconds, which a run with nothing to validate is spared.
-            import_great_expectations()
-            from lakemill.pipeline.validate.running import run_plans
+            # Importing Great Expectations takes seconds, which a run with nothing to validate is spared.
+            with warnings.catch_warnings(action="ignore"):
+                from lakemill.pipeline.validate.running import Context, run_plans
 
-            found = run_plans(warehouse, due, selection.seeds, past, now)
+            found = run_plans(Context(project, warehouse, selection.seeds, past, now, accept_change), due)
         done = [
             Validated(*name, tuple(found.get(name, ())), skipped=name not in found)
             for plan in planned

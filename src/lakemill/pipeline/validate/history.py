@@ -24,6 +24,8 @@ class History:
     """The results of each table's latest validation."""
     builds: Mapping[Key, str]
     """Each table's latest build that had work."""
+    counts: Mapping[Key, Mapping[int, list[dict[str, Any]]]]
+    """The results of each table's `row_count_change` rules by time, since they last all passed."""
     release: str
 
     def fingerprint(self, plan: Plan) -> str:
@@ -42,27 +44,48 @@ class History:
     def still_passes(self, plan: Plan) -> bool:
         last, fingerprint = self.last.get((plan.domain, plan.name)), self.fingerprint(plan)
         return bool(last and fingerprint) and all(
-            (row["outcome"], row["fingerprint"]) == ("passed", fingerprint) for row in last or ()
+            (row["outcome"], row["detail"]) == ("passed", fingerprint) for row in last or ()
         )
 
-    def last_count(self, plan: Plan, when: str) -> int | None:
-        """The row count that the table's `row_count_change` last saw."""
-        for row in self.last.get((plan.domain, plan.name), ()):
-            rule, _, condition = row["rule"].partition(" when ")
-            if rule.startswith("row_count_change") and condition == when and row["observed"].isdigit():
-                return int(row["observed"])
+    def baseline(self, plan: Plan, rule: str) -> int | None:
+        """The last row count that this `row_count_change` passed.
+
+        Before it was written or edited, those with the same `when` speak for it, if they all passed.
+        """
+        validations = self.counts.get((plan.domain, plan.name), {})
+        for time in sorted(validations, reverse=True):
+            alike = [row for row in validations[time] if _condition(row["rule"]) == _condition(rule)]
+            rows = [row for row in alike if row["rule"] == rule] or alike
+            if rows and all(row["outcome"] == "passed" for row in rows):
+                return int(rows[0]["observed"])
         return None
+
+
+def _condition(rule: str) -> str:
+    return rule.partition(" when ")[2]
 
 
 def read(warehouse: Warehouse, domains: Sequence[str]) -> History:
     """In one statement, unless something has to be made first."""
     chosen = f"domain in ({', '.join(map(warehouse.literal, domains))})"
     query = f"""
-        select 'result' as kind, domain, table_name, rule, outcome, observed, fingerprint
+        select 'result' as kind, domain, table_name, rule, outcome, observed, fingerprint as detail
         from (
             select *, max(validated_at) over (partition by domain, table_name) as latest
             from ops.validations where {chosen}
         ) as results where validated_at = latest
+        union all
+        select 'count', domain, table_name, rule, outcome, observed,
+            cast({warehouse.sql_micros("validated_at")} as string)
+        from (
+            select *, max(case when faults = 0 then validated_at end) over (partition by domain, table_name)
+                as passed_at
+            from (
+                select *, count(nullif(outcome, 'passed'))
+                    over (partition by domain, table_name, validated_at) as faults
+                from ops.validations where {chosen} and suite = 'seeds' and rule like 'row_count_change %'
+            ) as counts
+        ) as dated where passed_at is null or validated_at >= passed_at
         union all
         select 'build', domain, table_name, '', '', '',
             concat(cast(count(*) as string), ' ', cast(max(built_at) as string))
@@ -78,14 +101,18 @@ def read(warehouse: Warehouse, domains: Sequence[str]) -> History:
         rows = warehouse.rows(query)
     last: dict[Key, list[dict[str, Any]]] = {}
     builds = {}
+    counts: dict[Key, dict[int, list[dict[str, Any]]]] = {}
     for row in rows:
+        key = (row["domain"], row["table_name"])
         if row["kind"] == "newer":
             ops.known_format(warehouse)
         elif row["kind"] == "build":
-            builds[row["domain"], row["table_name"]] = row["fingerprint"]
+            builds[key] = row["detail"]
+        elif row["kind"] == "count":
+            counts.setdefault(key, {}).setdefault(int(row["detail"]), []).append(row)
         else:
-            last.setdefault((row["domain"], row["table_name"]), []).append(row)
-    return History(last, builds, version("lakemill"))
+            last.setdefault(key, []).append(row)
+    return History(last, builds, counts, version("lakemill"))
 
 
 def record(

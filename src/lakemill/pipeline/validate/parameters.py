@@ -1,4 +1,4 @@
-"""The bounds of rules that move with the clock, with the last run, or with another table."""
+"""The bounds of rules that move with the clock, with the last accepted count, or with another table."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -25,7 +25,7 @@ def _allowed(tolerance: str, whole: Decimal) -> Decimal:
 
 
 def row_count_change(expectation: Expectation, plan: Plan, past: History) -> dict[str, Any]:
-    before = past.last_count(plan, expectation["meta"].get("when", ""))
+    before = past.baseline(plan, expectation["meta"]["rule"])
     if before is None:
         return {"min_value": 0, "max_value": None}
     allowed = _allowed(expectation["meta"]["argument"], Decimal(before))

@@ -53,11 +53,13 @@ class Validated:
 
 
 def describe_validations(tables: Sequence[Validated]) -> str:
-    """Everything that did not pass, then the counts."""
+    """Everything that did not pass or had to be accepted, then the counts."""
     if not tables:
         return "There is nothing to validate."
     results = [result for table in tables for result in table.results]
-    lines = [f"{t.domain}.{t.table}: {r}" for t in tables for r in t.results if r.outcome != "passed"]
+    lines = [
+        f"{t.domain}.{t.table}: {r}" for t in tables for r in t.results if r.outcome != "passed" or r.message
+    ]
     counts = {
         "passed": sum(result.outcome == "passed" for result in results),
         "warned": sum((result.outcome, result.action) == ("failed", "warn") for result in results),

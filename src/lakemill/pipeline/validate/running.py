@@ -1,4 +1,4 @@
-"""Runs each table's expectations, all those over the same rows in one graph of metrics."""
+"""Runs each table's suites. All the expectations over the same rows go to Great Expectations together."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,31 +7,43 @@ from typing import Any
 
 from lakemill.errors import LakemillError
 from lakemill.pipeline.validate import parameters
-from lakemill.pipeline.validate.batch import Batch, Verdict
-from lakemill.pipeline.validate.columns import columns_of
-from lakemill.pipeline.validate.gathered import Gathered
+from lakemill.pipeline.validate.dialect import Rows
+from lakemill.pipeline.validate.evaluator import Evaluator, Verdict
 from lakemill.pipeline.validate.history import History, Key
 from lakemill.pipeline.validate.plans import Plan
 from lakemill.pipeline.validate.results import Result
+from lakemill.project import Project
 from lakemill.seeds.names import suggest
 from lakemill.seeds.records import Seeds, Table
-from lakemill.seeds.suites import MOVING, Expectation, expectations
+from lakemill.seeds.suites import PARAMETERIZED, Expectation
+from lakemill.seeds.sync.suites import current_suite
 from lakemill.warehouse import Warehouse
+from lakemill.warehouse.sql_cell import portable
 
 SEEDS = "seeds"
 TABLES_AT_ONCE = 20
 
 
+@dataclass(frozen=True)
+class Context:
+    project: Project
+    warehouse: Warehouse
+    seeds: Seeds
+    past: History
+    now: datetime
+    accept_change: bool
+
+
 @dataclass
-class _Job:
+class _Check:
     suite: str
     expectation: Expectation
     verdict: Verdict | None = None
 
     @property
-    def moving_rule(self) -> str:
+    def parameterized_rule(self) -> str:
         name = self.expectation["meta"]["rule"].partition(" ")[0] if self.suite == SEEDS else ""
-        return name if name in MOVING else ""
+        return name if name in PARAMETERIZED else ""
 
     @property
     def columns(self) -> list[str]:
@@ -39,6 +51,9 @@ class _Job:
         listed = kwargs.get("column_list") if "table" not in self.expectation["type"] else None
         named = [kwargs[key] for key in ("column", "column_A", "column_B") if key in kwargs]
         return [str(name) for name in named + (listed if isinstance(listed, list) else [])]
+
+    def parameter(self, argument: str) -> str:
+        return str(self.expectation["kwargs"][argument]["$PARAMETER"])
 
     def result(self) -> Result:
         assert self.verdict is not None
@@ -50,110 +65,100 @@ class _Job:
         return Result(self.suite, str(label or given["type"]), given["type"], columns, action, *self.verdict)
 
 
-def run_plans(
-    warehouse: Warehouse, plans: Sequence[Plan], seeds: Seeds, past: History, now: datetime
-) -> dict[Key, list[Result]]:
+def run_plans(context: Context, plans: Sequence[Plan]) -> dict[Key, list[Result]]:
     found: dict[Key, list[Result]] = {}
-    described = list(zip(plans, columns_of(warehouse, plans), strict=True))
+    evaluator = Evaluator(context.warehouse)
+    columns = context.warehouse.columns_of([(plan.schema, plan.name) for plan in plans])
+    described = list(zip(plans, columns, strict=True))
     for start in range(0, len(plans), TABLES_AT_ONCE):
-        source = Gathered(warehouse)
-        tables = [
-            _Table(source, *each, seeds, past, now) for each in described[start : start + TABLES_AT_ONCE]
-        ]
-        if warehouse.engine != "duckdb":
-            with source.rehearsing():
-                for batch, group in (pair for table in tables for pair in table.batches()):
-                    batch.rehearse([job.expectation for job in group])
-        found |= {(table.plan.domain, table.plan.name): table.results() for table in tables}
+        tables = [_Table(context, *each) for each in described[start : start + TABLES_AT_ONCE]]
+        if evaluator.prefetcher:
+            with evaluator.prefetcher.dry_run():
+                for table in tables:
+                    for rows, checks in table.batches():
+                        evaluator.dry_run(rows, [check.expectation for check in checks], table.parameters)
+        found |= {(table.plan.domain, table.plan.name): table.results(evaluator) for table in tables}
     return found
 
 
 class _Table:
-    def __init__(
-        self,
-        source: Gathered,
-        plan: Plan,
-        types: Mapping[str, str],
-        seeds: Seeds,
-        past: History,
-        now: datetime,
-    ) -> None:
-        self.source, self.plan, self.types = source, plan, types
-        # Made anew from the seeds and the real columns, so a suite on disk can never be stale.
-        made = expectations(plan.table, seeds.catalogue, types) if plan.table and types else ()
-        self.jobs = [_Job(SEEDS, expectation) for expectation in made]
+    def __init__(self, context: Context, plan: Plan, types: Mapping[str, str]) -> None:
+        self.context, self.plan, self.types = context, plan, types
+        self.checks: list[_Check] = []
+        if plan.table and types:
+            generated = current_suite(context.project, plan.table, context.seeds.catalogue, types)
+            self.checks += [_Check(SEEDS, expectation) for expectation in generated]
         for file, suite in plan.suites.items():
-            self.jobs += [] if isinstance(suite, str) else [_Job(file, expectation) for expectation in suite]
-        self.groups: dict[str, list[_Job]] = {}
-        for job in self.jobs if types else ():
+            self.checks += [] if isinstance(suite, str) else [_Check(file, each) for each in suite]
+        self.parameters: dict[str, Any] = {}
+        self.by_condition: dict[str, list[_Check]] = {}
+        for check in self.checks if types else ():
             try:
-                _refuse_unrunnable(job, types)
-                job.expectation["kwargs"] |= _bounds(job, source.warehouse, plan, seeds, past, now, types)
+                _refuse_unrunnable(check, types)
+                self.parameters |= {check.parameter(end): value for end, value in self._bounds(check).items()}
             except LakemillError as error:
-                job.verdict = Verdict("error", "", str(error))
+                check.verdict = Verdict("error", "", str(error))
             else:
-                self.groups.setdefault(job.expectation["meta"].get("when", ""), []).append(job)
+                self.by_condition.setdefault(check.expectation["meta"].get("when", ""), []).append(check)
 
-    def batches(self) -> Iterator[tuple[Batch, list[_Job]]]:
-        plan = self.plan
+    def batches(self) -> Iterator[tuple[Rows, list[_Check]]]:
+        plan, warehouse = self.plan, self.context.warehouse
         is_scd2 = isinstance(plan.table, Table) and plan.table.history == "scd2"
-        for when, group in self.groups.items():
-            conditions = ["_is_current"] * is_scd2 + [when] * bool(when)
-            yield Batch(self.source, plan.schema, plan.name, self.types, conditions), group
+        # Databricks reads `from t where (name)` as a table aliased "where", with a list of columns.
+        query = f"select * from {warehouse.table(plan.schema, plan.name)} where 1 = 1"
+        query += " and _is_current" * is_scd2
+        for when, checks in self.by_condition.items():
+            condition = f" and (\n{portable(when, warehouse)}\n)" if when else ""
+            yield Rows(query + condition, self.types, plan.schema), checks
 
-    def results(self) -> list[Result]:
+    def results(self, evaluator: Evaluator) -> list[Result]:
         plan = self.plan
         if not self.types:
             if isinstance(plan.table, Table) and not plan.table.active:
                 return []
             message = f"{plan.schema}.{plan.name} is not built yet. Run `lakemill run`."
             return [Result(SEEDS, "the table exists", "", "", "fail", "error", "", message)]
-        for batch, group in self.batches():
-            for job, verdict in zip(group, batch.judge([job.expectation for job in group]), strict=True):
-                job.verdict = (
-                    _total_of_nothing(job, verdict) if job.moving_rule == "total_matches" else verdict
-                )
+        for rows, checks in self.batches():
+            verdicts = evaluator.evaluate(rows, [check.expectation for check in checks], self.parameters)
+            for check, verdict in zip(checks, verdicts, strict=True):
+                check.verdict = self._reconsidered(check, verdict) if verdict.outcome == "failed" else verdict
         unreadable = [(file, why) for file, why in plan.suites.items() if isinstance(why, str)]
-        return [job.result() for job in self.jobs] + [
+        return [check.result() for check in self.checks] + [
             Result(file, file, "", "", "fail", "error", "", why) for file, why in unreadable
         ]
 
+    def _bounds(self, check: _Check) -> dict[str, Any]:
+        context, expectation, plan = self.context, check.expectation, self.plan
+        match check.parameterized_rule:
+            case "row_count_change":
+                return parameters.row_count_change(expectation, plan, context.past)
+            case "freshness":
+                return parameters.freshness(
+                    expectation, plan, self.types.get(check.columns[0], ""), context.now
+                )
+            case "total_matches":
+                return parameters.total_matches(expectation, plan, context.warehouse, context.seeds)
+        return {}
 
-def _refuse_unrunnable(job: _Job, types: Mapping[str, str]) -> None:
-    if not job.expectation["type"]:
+    def _reconsidered(self, check: _Check, failure: Verdict) -> Verdict:
+        match check.parameterized_rule:
+            case "row_count_change" if self.context.accept_change:
+                return Verdict("passed", failure.observed, f"accepted: {failure.message}")
+            case "row_count_change":
+                table = f"{self.plan.domain}.{self.plan.name}"
+                advice = f"If that is right, run again with --accept-change --select {table}."
+                return Verdict("failed", failure.observed, f"{failure.message}. {advice}")
+            case "total_matches" if not failure.observed:
+                # SQL's sum of no rows is null, which fails every range. As a total it is zero.
+                low, high = (self.parameters[check.parameter(end)] for end in ("min_value", "max_value"))
+                return Verdict("passed", "0", "") if low <= 0 <= high else failure
+        return failure
+
+
+def _refuse_unrunnable(check: _Check, types: Mapping[str, str]) -> None:
+    if not check.expectation["type"]:
         raise LakemillError("its catalogue entry has no expectation. Give it one.")
-    if job.expectation["type"] != "expect_column_to_exist":
-        for name in job.columns:
+    if check.expectation["type"] != "expect_column_to_exist":
+        for name in check.columns:
             if name.lower() not in map(str.lower, types):
                 raise LakemillError(f'the table has no column named "{name}". {suggest(name, types)}')
-
-
-def _bounds(
-    job: _Job,
-    warehouse: Warehouse,
-    plan: Plan,
-    seeds: Seeds,
-    past: History,
-    now: datetime,
-    types: Mapping[str, str],
-) -> dict[str, Any]:
-    match job.moving_rule:
-        case "row_count_change":
-            return parameters.row_count_change(job.expectation, plan, past)
-        case "freshness":
-            return parameters.freshness(job.expectation, plan, types.get(job.columns[0], ""), now)
-        case "total_matches":
-            return parameters.total_matches(job.expectation, plan, warehouse, seeds)
-    return {}
-
-
-def _total_of_nothing(job: _Job, verdict: Verdict) -> Verdict:
-    """SQL's sum of no rows is null, which fails every range. As a total it is zero."""
-    kwargs = job.expectation["kwargs"]
-    if (
-        verdict.outcome == "failed"
-        and not verdict.observed
-        and kwargs["min_value"] <= 0 <= kwargs["max_value"]
-    ):
-        return Verdict("passed", "0", "")
-    return verdict

@@ -1,4 +1,4 @@
-"""Options that `ingest` and `run` share."""
+"""Options that `ingest`, `run` and `validate` share."""
 
 from typing import Annotated
 
@@ -6,5 +6,10 @@ import typer
 
 Reload = Annotated[bool, typer.Option("--reload", help="Forget saved positions, and read from the start.")]
 AcceptShrink = Annotated[
-    bool, typer.Option("--accept-shrink", help="Take a full load that loses most of a table's rows.")
+    bool,
+    typer.Option(
+        "--accept-change",
+        "--accept-shrink",
+        help="Accept a large loss of rows that is held, or a count that breaks row_count_change.",
+    ),
 ]

@@ -3,12 +3,13 @@
 import typer
 
 from lakemill.project import LOCAL, Project
+from lakemill.ui.commands._loading import AcceptShrink
 from lakemill.ui.commands._options import Select, Target
 
 
 def register(app: typer.Typer) -> None:
     @app.command("validate")
-    def command(select: Select = None, target: Target = LOCAL) -> None:
+    def command(select: Select = None, accept_change: AcceptShrink = False, target: Target = LOCAL) -> None:
         """Run Great Expectations over silver and gold."""
         from lakemill.seeds import select_tables
 
@@ -20,7 +21,7 @@ def register(app: typer.Typer) -> None:
         from lakemill.warehouse.lock import exclusive
 
         with exclusive(project):
-            tables = validate(project, selection, new_run_id())
+            tables = validate(project, selection, new_run_id(), accept_change=accept_change)
         print(describe_validations(tables))
         if not all(table.ok for table in tables):
             raise typer.Exit(1)
