@@ -44,6 +44,10 @@ class Project:
         return self.root / "warehouse" / self.target
 
     @property
+    def reports(self) -> Path:
+        return self.root / "reports" / self.target
+
+    @property
     def work(self) -> Path:
         """Scratch files. Deleting this folder between runs loses nothing."""
         return self.root / ".lakemill" / self.target

@@ -7,10 +7,10 @@ from lakemill.errors import LakemillError, UsageError
 from lakemill.governance.backup import delta, duck, known
 from lakemill.governance.backup.files import restore_definitions, restore_stores
 from lakemill.governance.backup.location import Location, Manifest
-from lakemill.governance.erasure import registry
-from lakemill.governance.erasure.registry.book import TABLES
+from lakemill.governance.erasure.registry import Registry
+from lakemill.governance.erasure.registry.stored import TABLES
 from lakemill.project import Project
-from lakemill.warehouse import Warehouse, connect, ops
+from lakemill.warehouse import Warehouse, connect, ops, traits, warehouse_exists
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def restore(project: Project, location: Location, newer: Location | None = None)
     _require_empty(project)
     has_definitions = restore_definitions(project, location, manifest["definitions"])
     kept = restore_stores(project, location, manifest["stores"])
-    if project.is_local:
+    if traits(project).is_embedded:
         file = duck.restore_file(project, location, manifest)
         warehouse = duck.DuckWarehouse(file)
         try:
@@ -59,25 +59,27 @@ def _manifest(project: Project, location: Location) -> Manifest:
     manifest = location.manifest()
     if not manifest:
         raise LakemillError(f"There is no backup at {location.url}. Check the location.")
-    if (manifest["engine"] == "duckdb") != project.is_local:
+    if manifest["engine"] != traits(project).dialect:
         raise UsageError(f"The backup at {location.url} is of {manifest['engine']}. Choose such a --target.")
     return manifest
 
 
 def _require_empty(project: Project) -> None:
-    if project.is_local and not project.database.exists():
+    if not warehouse_exists(project):
         return
     with connect(project) as warehouse:
         is_used = bool(
             warehouse.columns("ops", "loads") and warehouse.rows("select 1 from ops.loads limit 1")
         )
-        if project.is_local:
+        if warehouse.traits.is_embedded:
             # The whole file is replaced, so no table of the user's may be in it either.
             is_used |= bool(
                 warehouse.rows("from duckdb_tables() where schema_name not in ('ops', 'ops_private')")
             )
     if is_used:
-        remedy = f"Move {project.database} away" if project.is_local else "Point it at a new catalog"
+        remedy = (
+            f"Move {project.database} away" if traits(project).is_embedded else "Point it at a new catalog"
+        )
         raise LakemillError(
             f"The target {project.target} is not empty, so nothing was restored. {remedy} first."
         )
@@ -99,16 +101,16 @@ def _take_erasures(
     """Those that the restored rows have not been through are open again."""
     if not (newer and tables):
         return
-    done = {name for name, row in registry.Book(warehouse).erasures.items() if row["status"] != "started"}
+    done = {name for name, row in Registry(warehouse).erasures.items() if row["status"] != "started"}
     for table in tables:
         name = (table["schema"], table["name"])
-        if project.is_local:
+        if warehouse.traits.is_embedded:
             warehouse.execute(f"drop table if exists {warehouse.table(*name)}")
             ops.ensure(warehouse, table["name"])
             duck.fill(warehouse, newer, warehouse.table(*name), table["parts"], project.work / "backup")
         else:
             delta.restore_table(warehouse, newer, *name)
-    book = registry.Book(warehouse)
-    for erasure, row in list(book.erasures.items()):
+    registry = Registry(warehouse)
+    for erasure, row in list(registry.erasures.items()):
         if row["status"] != "lifted" and erasure not in done:
-            book.log(warehouse, erasure, "started")
+            registry.log(warehouse, erasure, "started")

@@ -11,14 +11,14 @@ from lakemill.governance.backup.duck import Parquet
 from lakemill.governance.backup.files import save_definitions, save_stores
 from lakemill.governance.backup.location import Location, Manifest
 from lakemill.project import Project
-from lakemill.warehouse import Warehouse, connect, ops
+from lakemill.warehouse import Warehouse, connect, ops, traits
 from lakemill.warehouse.bronze import ERASED, EXPIRED, Bronze, bronze_tables
 from lakemill.warehouse.purge import vacuum
 
 
 def back_up(project: Project, location: Location, *, must_exist: bool = False) -> Manifest:
     """The caller keeps loads out."""
-    if not project.is_local and "://" not in location.url:
+    if not traits(project).is_embedded and "://" not in location.url:
         raise UsageError("Databricks writes the backup itself, so give a URL of an external location.")
     found = location.manifest()
     if must_exist and not (found or location.files):
@@ -52,13 +52,13 @@ def _save_warehouse(warehouse: Warehouse, location: Location, earlier: Manifest,
     known.record(warehouse, location.url)
 
     manifest: Manifest = {
-        "engine": warehouse.engine,
+        "engine": warehouse.traits.dialect,
         "saved_at": datetime.now(UTC).isoformat(timespec="seconds"),
     }
     logged = "select count(*) as steps from ops.erasures where status = 'started'"
     manifest["erasures"] = warehouse.rows(logged)[0]["steps"] if warehouse.columns("ops", "erasures") else 0
     parquet = Parquet(warehouse, location, scratch)
-    others = parquet.other_tables() if warehouse.engine == "duckdb" else delta.other_tables(warehouse)
+    others = parquet.other_tables() if warehouse.traits.is_embedded else delta.other_tables(warehouse)
     # Bronze comes first: rows beyond the last load of a clone of ops.loads are not read.
     tables: list[dict[str, Any]] = []
     for name in (*bronze, *(name for name in others if name not in bronze)):
@@ -67,7 +67,7 @@ def _save_warehouse(warehouse: Warehouse, location: Location, earlier: Manifest,
             table |= {"domain": bronze[name].domain, "load": bronze[name].committed}
             table["loaded_at"] = _loaded_at(warehouse, table)
             table["rows"] = sum(rows for rows, _ in loads[name].values())
-        if warehouse.engine != "duckdb":
+        if not warehouse.traits.is_embedded:
             delta.save_table(warehouse, location, *name)
         elif name in bronze:
             table["parts"] = parquet.save_bronze(
@@ -76,7 +76,7 @@ def _save_warehouse(warehouse: Warehouse, location: Location, earlier: Manifest,
         else:
             table["parts"] = parquet.save_table(*name)
         tables.append(table)
-    if warehouse.engine == "duckdb":
+    if warehouse.traits.is_embedded:
         manifest["catalogue"] = parquet.save_catalogue()
     elif manifest["erasures"] != earlier["erasures"]:
         vacuum(warehouse, [delta.clone_of(warehouse, location, t["schema"], t["name"]) for t in tables])

@@ -9,7 +9,7 @@ from functools import cache
 
 from lakemill.errors import LakemillError
 from lakemill.governance.access import guarded
-from lakemill.governance.erasure.strays import Name, Remains
+from lakemill.governance.erasure.unlisted_tables import Name, Remains
 from lakemill.pipeline.publish import FORMER, ledger, publish
 from lakemill.pipeline.run.progress import Show
 from lakemill.project import Project

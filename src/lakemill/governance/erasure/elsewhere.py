@@ -20,7 +20,6 @@ def occurrences(removal: Removal, values: Sequence[str], domains: Collection[str
     if not sought:
         return {}
     pattern = Secret(f"(^|[^a-z0-9])({'|'.join(sought[:MOST_VALUES])})($|[^a-z0-9])")
-    function = "regexp_matches" if warehouse.engine == "duckdb" else "regexp_like"
     listed = {(table.domain, table.name): table for table in removal.tables}
     for name, bronze in bronze_tables(warehouse).items():
         if bronze.domain not in domains:
@@ -28,13 +27,11 @@ def occurrences(removal: Removal, values: Sequence[str], domains: Collection[str
         texts = ["_origin", *sorted({e["column"] for e in bronze.entries if e["type"] in ("text", "json")})]
         erased = removal.erased_rows(bronze, listed.get(name))
         rows = f"{bronze.relation} where _row not in ({erased})" if erased else bronze.relation
-        # Databricks binds at most 256 parameters.
-        for start in range(0, len(texts), 200):
-            part = texts[start : start + 200]
-            tests = [
-                f"count(case when {function}(lower({column}), ?) then 1 end) as {column}"
-                for column in map(warehouse.quote, part)
-            ]
-            found = warehouse.rows(f"select {', '.join(tests)} from {rows}", [pattern] * len(part))[0]
-            counts |= {f"{bronze.schema}.{bronze.table}.{column}": n for column, n in found.items() if n}
+        tests = [
+            f"count(case when {warehouse.sql_search(f'lower({column})', '_pattern')} then 1 end) as {column}"
+            for column in map(warehouse.quote, texts)
+        ]
+        query = f"select {', '.join(tests)} from (select ? as _pattern) as sought cross join {rows}"
+        found = warehouse.rows(query, [pattern])[0]
+        counts |= {f"{bronze.schema}.{bronze.table}.{column}": n for column, n in found.items() if n}
     return dict(sorted(counts.items()))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lakemill.errors import UsageError
-from lakemill.governance.erasure.registry import Book, Key, Probe
+from lakemill.governance.erasure.registry import Key, Probe, Registry
 from lakemill.governance.erasure.traced import Traced
 from lakemill.seeds.names import snake_case, suggest
 from lakemill.warehouse import Warehouse
@@ -28,8 +28,8 @@ def column_meant(traced: Traced, typed: str) -> str:
 
 
 class Given:
-    def __init__(self, warehouse: Warehouse, key: Key, book: Book, traced: Traced) -> None:
-        self.warehouse, self.key, self.book, self.traced = warehouse, key, book, traced
+    def __init__(self, warehouse: Warehouse, key: Key, registry: Registry, traced: Traced) -> None:
+        self.warehouse, self.key, self.registry, self.traced = warehouse, key, registry, traced
 
     def meaning(self, column: str, typed: str) -> str:
         """As silver shows it if any row has that, else as its hash, else as the source spells it."""
@@ -41,10 +41,12 @@ class Given:
         if self.is_known((column,), [plain]):
             return plain
         if about["hashed"]:
-            sifting = self.traced.sifting(self.warehouse, self.key, self.traced.sieve(_hash=about["hashed"]))
-            clean, hashed = sifting.text("clean", column), sifting.text("clean", "_hash")
+            matcher = self.traced.matcher(
+                self.warehouse, self.key, self.traced.erasure_filter(_hash=about["hashed"])
+            )
+            clean, hashed = matcher.text("clean", column), matcher.text("clean", "_hash")
             if found := self._value(
-                f"select max({clean}) as found from {sifting.values} where {hashed} = ?", plain
+                f"select max({clean}) as found from {matcher.values} where {hashed} = ?", plain
             ):
                 return found
         cleansed = self._cleansed(column, typed)
@@ -54,14 +56,14 @@ class Given:
     def is_known(self, columns: tuple[str, ...], values: Sequence[str]) -> bool:
         """Whether bronze has it, or had it before an earlier erasure."""
         probe, digest, table = Probe("clean", columns), self.key.digest(values), self.traced.table
-        earlier = [s for s in self.book.sieves if (s.domain, s.table) == (table.domain, table.name)]
-        if any(digest in sieve.marks.get(probe, ()) for sieve in earlier):
+        earlier = [s for s in self.registry.filters if (s.domain, s.table) == (table.domain, table.name)]
+        if any(digest in erasure_filter.digests.get(probe, ()) for erasure_filter in earlier):
             return True
-        sifting = self.traced.sifting(self.warehouse, self.key, self.traced.sieve())
-        return bool(sifting.distinct("'yes'", f"{sifting.digest(probe)} = '{digest}'"))
+        matcher = self.traced.matcher(self.warehouse, self.key, self.traced.erasure_filter())
+        return bool(matcher.distinct("'yes'", f"{matcher.digest(probe)} = '{digest}'"))
 
     def _cleansed(self, column: str, typed: str) -> str | None:
-        sieve, warehouse = self.traced.sieve(), self.warehouse
+        erasure_filter, warehouse = self.traced.erasure_filter(), self.warehouse
         cells = [
             f"try_cast({'_given' if name == column else 'null'} as {about['arrives_as']})"
             f" as {warehouse.quote(name)}"
@@ -71,8 +73,8 @@ class Given:
         rows = f"(select {own} from {self.traced.bronze.relation} limit 1) as one"
         return self._value(
             f"with changes as (select {own}, {', '.join(cells)} from (select ? as _given) as given"
-            f" left join {rows} on true), {sieve.cleansing}"
-            f" select {sieve.columns[column]['clean']} as found from ready",
+            f" left join {rows} on true), {erasure_filter.cleansing}"
+            f" select {erasure_filter.columns[column]['clean']} as found from ready",
             typed,
         )
 

@@ -1,12 +1,12 @@
-"""Removes the rows that sieves catch from bronze, silver, quarantine and the feeds' own files."""
+"""Removes the rows that filters catch from bronze, silver, quarantine and the feeds' own files."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from lakemill.governance.erasure.likeness import Cells, Signs, naming_columns, telling_columns
-from lakemill.governance.erasure.registry import Key, Rows, Sieve
-from lakemill.governance.erasure.registry.sieve import SIGNS, Sifting
+from lakemill.governance.erasure.identifiers import Cells, Identifiers, naming_columns, telling_columns
+from lakemill.governance.erasure.registry import ErasureFilter, Key, Rows
+from lakemill.governance.erasure.registry.filters import IDENTIFIERS, Matcher
 from lakemill.governance.erasure.registry.stores import sweep
 from lakemill.governance.erasure.traced import all_tables
 from lakemill.kinds.sharepoint import sweep_documents
@@ -24,7 +24,7 @@ class Removal:
     project: Project
     warehouse: Warehouse
     key: Key
-    sieves: Sequence[Sieve]
+    filters: Sequence[ErasureFilter]
     seeds: Seeds
     counts: Counts = field(default_factory=dict)
     concerned: list[tuple[str, str]] = field(default_factory=list)
@@ -35,38 +35,43 @@ class Removal:
         return [
             table
             for table in all_tables(self.seeds)
-            if any(sieve.source_for(feed) for sieve in self.sieves for feed in table.feeds)
+            if any(erasure_filter.source_for(feed) for erasure_filter in self.filters for feed in table.feeds)
         ]
 
-    def signs(self, named: Collection[tuple[str, str]]) -> Signs:
-        """Those that the sieves have, and those of the rows that are yet to be removed.
+    def identifiers(self, named: Collection[tuple[str, str]]) -> Identifiers:
+        """Those that the filters have, and those of the rows that are yet to be removed.
 
         Only the `named` tables give texts. A product that only this person ordered says nothing of them.
         """
-        found = [{p: marks for p, marks in sieve.marks.items() if p.kind in SIGNS} for sieve in self.sieves]
-        names = naming_columns(self.sieves)
+        found = [
+            {p: digests for p, digests in erasure_filter.digests.items() if p.kind in IDENTIFIERS}
+            for erasure_filter in self.filters
+        ]
+        names = naming_columns(self.filters)
         for bronze, query in self._searched():
             name = (bronze.domain, bronze.table)
-            tells = telling_columns([s for s in self.sieves if (s.domain, s.table) == name and name in named])
+            tells = telling_columns(
+                [s for s in self.filters if (s.domain, s.table) == name and name in named]
+            )
             with Scratch(self.warehouse, bronze) as scratch:
                 ids = scratch.store("erased", query)
                 for schema in (bronze.schema, f"{bronze.domain}_silver"):
                     if "_row" in (types := self.warehouse.columns(schema, bronze.table)):
                         relation = self.warehouse.table(schema, bronze.table)
                         found.append(
-                            Cells(self.warehouse, self.key, relation, types).signs(ids, names, tells)
+                            Cells(self.warehouse, self.key, relation, types).identifiers(ids, names, tells)
                         )
-        signs: Signs = defaultdict(set)
+        identifiers: Identifiers = defaultdict(set)
         for probe, digests in (pair for some in found for pair in some.items()):
-            signs[probe] |= digests
-        return signs
+            identifiers[probe] |= digests
+        return identifiers
 
     def run(self, run_id: str, *, dry_run: bool) -> Counts:
         for bronze, query in self._searched():
             self.concerned.append((bronze.domain, bronze.table))
             self.remove(bronze, query, run_id, dry_run=dry_run)
         for feed in (feed for table in self.tables for feed in table.feeds):
-            self.counts |= sweep(self.project, feed, self.key, self.sieves, dry_run=dry_run)
+            self.counts |= sweep(self.project, feed, self.key, self.filters, dry_run=dry_run)
             if not dry_run:
                 sweep_documents(self.project, self.warehouse, feed)
         return self.counts
@@ -78,16 +83,18 @@ class Removal:
                 yield bronze, query
 
     def erased_rows(self, bronze: Bronze, table: Table | None) -> str:
-        """A query for the ids; blank if no sieve concerns the table."""
+        """A query for the ids; blank if no filter concerns the table."""
         queries = []
-        for sieve in self.sieves:
+        for erasure_filter in self.filters:
             sources = {
-                f.source: name for f in (table.feeds if table else ()) if (name := sieve.source_for(f))
+                f.source: name
+                for f in (table.feeds if table else ())
+                if (name := erasure_filter.source_for(f))
             }
-            is_own = (sieve.domain, sieve.table) == (bronze.domain, bronze.table)
+            is_own = (erasure_filter.domain, erasure_filter.table) == (bronze.domain, bronze.table)
             if is_own or sources:
                 rows = Rows(bronze.relation, bronze.entries, None if is_own else sources)
-                queries.append(Sifting(self.warehouse, self.key, sieve, rows).erased_rows())
+                queries.append(Matcher(self.warehouse, self.key, erasure_filter, rows).erased_rows())
         return " union all ".join(queries)
 
     def remove(self, bronze: Bronze, query: str, run_id: str, *, dry_run: bool) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lakemill.errors import UsageError
-from lakemill.governance.erasure.registry import Key, Rows, Sieve
-from lakemill.governance.erasure.registry.sieve import MESSAGE, Sifting, object_of
+from lakemill.governance.erasure.registry import ErasureFilter, Key, Rows
+from lakemill.governance.erasure.registry.filters import MESSAGE, Matcher, object_of
 from lakemill.kinds import kind_of
 from lakemill.seeds.names import suggest
 from lakemill.seeds.records import Seeds, Table
@@ -19,7 +19,7 @@ class Traced:
     bronze: Bronze
     trace: dict[str, Any]
 
-    def sieve(self, **more: str) -> Sieve:
+    def erasure_filter(self, **more: str) -> ErasureFilter:
         """With no digests yet. `more` adds cleansed values by name. Lookups find nothing in it."""
         text, cleansing = {"clean": "_source", "raw": "_source", "fields": {}}, self.trace["cleansing"]
         columns = {n: {part: c[part] for part in text} for n, c in self.trace["columns"].items()}
@@ -31,7 +31,7 @@ class Traced:
             columns[MESSAGE] = text | {"raw": f"regexp_replace({MESSAGE}, '#[0-9]+$', '')"}
         for relation, emptied in self.trace["lookups"].items():
             cleansing = cleansing.replace(relation, emptied)
-        return Sieve(
+        return ErasureFilter(
             self.table.domain,
             self.table.name,
             [{"source": f.source, "object": object_of(f), "where": f.where} for f in self.table.feeds],
@@ -41,8 +41,8 @@ class Traced:
             columns,
         )
 
-    def sifting(self, warehouse: Warehouse, key: Key, sieve: Sieve) -> Sifting:
-        return Sifting(warehouse, key, sieve, Rows(self.bronze.relation, self.bronze.entries))
+    def matcher(self, warehouse: Warehouse, key: Key, erasure_filter: ErasureFilter) -> Matcher:
+        return Matcher(warehouse, key, erasure_filter, Rows(self.bronze.relation, self.bronze.entries))
 
 
 def reference_name(reference: dict[str, str]) -> str:

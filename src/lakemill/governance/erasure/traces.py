@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Collection
+from pathlib import Path
 
 from lakemill.errors import LakemillError
 from lakemill.governance.erasure.registry import Key
@@ -63,3 +64,11 @@ def clear_scratch(project: Project) -> None:
         # dbt may still have it open, and Windows would then refuse to delete it.
         file.write_bytes(b"")
     (project.root / "target" / "run_results.json").unlink(missing_ok=True)
+
+
+def remove_reports(project: Project) -> list[Path]:
+    """Delete this target's reports, which hold sample rows. Returns the files that there were."""
+    pages = sorted(project.reports.glob("*.html"))
+    for page in pages:
+        page.unlink()
+    return pages

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from lakemill.governance.erasure.strays import Remains
 from lakemill.governance.erasure.traced import all_tables
+from lakemill.governance.erasure.unlisted_tables import Remains
 from lakemill.kinds._feeds import spool_folder, spool_path
 from lakemill.project import Project
 from lakemill.seeds.records import Seeds

@@ -128,21 +128,10 @@ class Expiry:
     def _remove(self, ids: str, run_id: str) -> None:
         """A message leaves its id behind, as a retraction of nothing, so that a repeat is still known."""
         warehouse, relation = self.warehouse, self.bronze.relation
-        names = ", ".join(KEPT_OF_A_MESSAGE)
-        stubs = self.scratch.store(
-            "stubs",
-            f"select {names} from {relation}"
-            f" where _message is not null and _op <> 'retract' and _row in (select _row from {ids})",
-        )
         columns = warehouse.columns(self.bronze.schema, self.bronze.table)
         blanks = [f"{warehouse.quote(name)} = null" for name in columns if name not in KEPT_OF_A_MESSAGE]
         with self.bronze.rewriting(warehouse, run_id, EXPIRED):
-            if warehouse.engine == "duckdb":
-                self.scratch.remove(relation, ids)
-                retracting = names.replace("_op", "'retract'")
-                warehouse.execute(f"insert into {relation} ({names}) select {retracting} from {stubs}")
-                return
-            # One statement, since half of the rows gone is a state that no trial has judged.
+            # One statement, since half of the rows gone is a state that no trial has tested.
             warehouse.execute(
                 f"merge into {relation} as old using {ids} as gone on old._row = gone._row"
                 " when matched and old._message is not null and old._op <> 'retract'"

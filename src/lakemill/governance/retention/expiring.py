@@ -15,7 +15,7 @@ from lakemill.project import Project
 from lakemill.seeds import read_seeds, select_tables
 from lakemill.seeds.cells import duration
 from lakemill.seeds.sync import refresh_macros, sync
-from lakemill.warehouse import connect, ops
+from lakemill.warehouse import connect, ops, warehouse_exists
 from lakemill.warehouse.bronze import bronze_tables, without_loads
 from lakemill_sources.contract import SourceError
 
@@ -23,7 +23,7 @@ from lakemill_sources.contract import SourceError
 def expire(
     project: Project, selectors: list[str] | None, ops_for: timedelta, show: Show, *, dry_run: bool
 ) -> list[Expired]:
-    if project.is_local and not project.database.exists():
+    if not warehouse_exists(project):
         raise LakemillError("There is no warehouse yet. Run `lakemill run` first.")
     refresh_macros(project)
     selection, now, run_id = select_tables(project, selectors), datetime.now(UTC), new_run_id()

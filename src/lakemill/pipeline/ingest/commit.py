@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from lakemill.governance.erasure.registry import Book
+from lakemill.governance.erasure.loading import leave_out
+from lakemill.governance.erasure.registry import Registry
 from lakemill.pipeline.ingest import resident
 from lakemill.pipeline.ingest.changes import Changes
 from lakemill.pipeline.ingest.columns import SYSTEM, Layout, lay_out, retired
 from lakemill.pipeline.ingest.difference import Store, compare
-from lakemill.pipeline.ingest.erased import leave_out
 from lakemill.pipeline.ingest.ledger import Attempt, Record
 from lakemill.pipeline.ingest.listed import require
 from lakemill.pipeline.ingest.outcome import Loaded
@@ -27,7 +27,7 @@ def outcome(read: Read, status: str, message: str = "") -> Loaded:
 
 
 def apply(
-    warehouse: Warehouse, store: Store, read: Read, attempt: Attempt, book: Book, *, accept_shrink: bool
+    warehouse: Warehouse, store: Store, read: Read, attempt: Attempt, book: Registry, *, accept_shrink: bool
 ) -> Record:
     """Append what changed. Nothing reads it until the record is written."""
     history, source = read.history, read.feed.source

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from lakemill.governance.erasure.registry import Book
+from lakemill.governance.erasure.registry import Registry
 from lakemill.pipeline.ingest.commit import apply, outcome
 from lakemill.pipeline.ingest.difference import Store
 from lakemill.pipeline.ingest.ledger import Ledger, Record
@@ -22,7 +22,7 @@ class Group:
     warehouse: Warehouse
     store: Store
     ledger: Ledger
-    book: Book
+    book: Registry
     leases: Mapping[str, Held]
     accept_shrink: bool
     polling: bool

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from lakemill.governance.erasure.registry import Book
+from lakemill.governance.erasure.loading import sweep_after
+from lakemill.governance.erasure.registry import Registry
 from lakemill.kinds._managed import as_read
 from lakemill.pipeline.ingest.difference import Store
-from lakemill.pipeline.ingest.erased import sweep_after
 from lakemill.pipeline.ingest.group import Group
 from lakemill.pipeline.ingest.landing import Landing
 from lakemill.pipeline.ingest.ledger import Ledger, Record
@@ -61,7 +61,7 @@ def ingest(
                 return []
             ledger = Ledger(warehouse, selection.domains, run_id)
             square_with_ledger(warehouse, ledger, selection.tables)
-            book = Book(warehouse)
+            book = Registry(warehouse)
         creating = frozenset(
             name for name, rule in read_catalogue(project).items() if rule.column == "creates"
         )
@@ -79,7 +79,7 @@ def ingest(
 class _Job:
     project: Project
     ledger: Ledger
-    book: Book
+    book: Registry
     leases: dict[str, Held]
     waiting: deque[Read]
     total: int

@@ -3,7 +3,6 @@
 import getpass
 import sys
 from typing import TYPE_CHECKING, Annotated
-from unittest import mock
 
 import typer
 
@@ -69,13 +68,19 @@ def register(app: typer.Typer) -> None:
             erasing.lift(project, lift)
             print("Its rows may be loaded again. To fetch those that a source has passed, run with --reload.")
         else:
-            # dbt notes the command line of the process that it runs in.
-            with mock.patch.object(sys, "argv", ["lakemill", "erase"]), progress() as show:
+            _hide_from_command_line(key or [])
+            with progress() as show:
                 request = Request(table, people, cascade, absent) if table else None
                 erased = erasing.erase(project, request, show, dry_run=not (yes or finish), leave=leave or ())
             _describe(erased, is_done=yes or finish)
             if erased.obstacles and (yes or finish):
                 raise typer.Exit(1)
+
+
+def _hide_from_command_line(keys: list[str]) -> None:
+    """dbt notes the command line of the process that it runs in."""
+    given = {*keys, *(f"--key={key}" for key in keys)}
+    sys.argv[1:] = ["..." if argument in given else argument for argument in sys.argv[1:]]
 
 
 def _people(keys: list[str]) -> list[dict[str, str]]:

@@ -1,7 +1,7 @@
 """What stays of an erasure: keyed digests, and the means to tell the rows that they stand for."""
 
-from lakemill.governance.erasure.registry.book import Book
+from lakemill.governance.erasure.registry.filters import ErasureFilter, Probe, Rows
 from lakemill.governance.erasure.registry.key import Key
-from lakemill.governance.erasure.registry.sieve import Probe, Rows, Sieve
+from lakemill.governance.erasure.registry.stored import Registry, move_erasures
 
-__all__ = ["Book", "Key", "Probe", "Rows", "Sieve"]
+__all__ = ["ErasureFilter", "Key", "Probe", "Registry", "Rows", "move_erasures"]

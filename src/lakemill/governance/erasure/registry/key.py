@@ -54,8 +54,7 @@ class Key:
         """Null if any of the texts is."""
         parts = [f"cast(length({sql}) as {warehouse.sql_type('text')}) || ':' || {sql}" for sql in texts]
         joined = " || ".join([self.sql, *parts])
-        hashed = f"sha256({joined})" if warehouse.engine == "duckdb" else f"sha2({joined}, 256)"
-        return f"left({hashed}, {DIGITS})"
+        return f"left({warehouse.sql_sha256(joined)}, {DIGITS})"
 
     def mention(self, value: str) -> str | None:
         """The digest by which `is_mentioned` finds a value inside other text."""

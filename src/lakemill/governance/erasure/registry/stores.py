@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from lakemill.governance.erasure.registry.filters import MENTION, MESSAGE, ErasureFilter
 from lakemill.governance.erasure.registry.key import Key
-from lakemill.governance.erasure.registry.sieve import MENTION, MESSAGE, Sieve
 from lakemill.kinds import _feeds, cdc_files
 from lakemill.project import Project
 from lakemill.seeds.json_paths import steps_of, value_at
@@ -22,10 +22,14 @@ Record = Mapping[str, Any]
 
 
 def sweep(
-    project: Project, feed: Feed, key: Key, sieves: Sequence[Sieve], *, dry_run: bool = False
+    project: Project, feed: Feed, key: Key, filters: Sequence[ErasureFilter], *, dry_run: bool = False
 ) -> dict[str, int]:
-    """Remove the records that the sieves know by their raw values. Gives the count for each store."""
-    tests = [_test(key, sieve, source) for sieve in sieves if (source := sieve.source_for(feed))]
+    """Remove the records that the filters know by their raw values. Gives the count for each store."""
+    tests = [
+        _test(key, erasure_filter, source)
+        for erasure_filter in filters
+        if (source := erasure_filter.source_for(feed))
+    ]
 
     def is_erased(record: Record) -> bool:
         return any(test(record) for test in tests)
@@ -49,19 +53,19 @@ def sweep(
     return {path.relative_to(project.root).as_posix(): count for path, count in counts.items() if count}
 
 
-def _test(key: Key, sieve: Sieve, source: str) -> Callable[[Record], bool]:
-    probes, mentions = sieve.probes("raw"), sieve.marks.get(MENTION, set())
+def _test(key: Key, erasure_filter: ErasureFilter, source: str) -> Callable[[Record], bool]:
+    probes, mentions = erasure_filter.probes("raw"), erasure_filter.digests.get(MENTION, set())
 
     def text(record: Record, column: str) -> str | None:
         if column in ("_source", MESSAGE):
             return source if column == "_source" else record.get(contract.MESSAGE)
-        place = sieve.columns[column]["fields"].get(source)
+        place = erasure_filter.columns[column]["fields"].get(source)
         return _field(record, *place) if place else None
 
     def test(record: Record) -> bool:
         for probe in probes:
             texts = [found for column in probe.columns if (found := text(record, column)) is not None]
-            if len(texts) == len(probe.columns) and key.digest(texts) in sieve.marks[probe]:
+            if len(texts) == len(probe.columns) and key.digest(texts) in erasure_filter.digests[probe]:
                 return True
         return contract.FAULT in record and key.is_mentioned(mentions, record.get(UNREADABLE, ""))
 

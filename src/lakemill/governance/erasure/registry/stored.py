@@ -5,14 +5,20 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from lakemill.governance.erasure.registry.filters import (
+    IDENTIFIERS,
+    MENTION,
+    TOMBSTONES,
+    ErasureFilter,
+    Probe,
+)
 from lakemill.governance.erasure.registry.key import KEY, Key
-from lakemill.governance.erasure.registry.sieve import MARKS, MENTION, SIGNS, Probe, Sieve
 from lakemill.warehouse import Warehouse, WarehouseError, ops
 from lakemill.warehouse.identity import whoami
 from lakemill.warehouse.salt import SCHEMA
 
 FORMAT = 1
-TABLES = (MARKS, "sieves", KEY, "erasures")
+TABLES = (TOMBSTONES, "sieves", KEY, "erasures")
 ROWS_A_STATEMENT = 2000
 OPEN = ("started", "erased")
 """`erased` is gone from the project, and not yet from every backup."""
@@ -20,14 +26,14 @@ OPEN = ("started", "erased")
 Erasure = dict[str, Any]
 
 
-class Book:
+class Registry:
     """Read once. It holds no connection, so it outlasts the one that it was read from."""
 
     def __init__(self, warehouse: Warehouse) -> None:
         self.key = Key.read(warehouse)
         self.erasures: dict[str, Erasure] = {}
         """The latest row of each."""
-        self.sieves: list[Sieve] = []
+        self.filters: list[ErasureFilter] = []
         self._owners: dict[str, set[str]] = {}
         if self.key and warehouse.columns("ops", "erasures"):
             self._read(warehouse)
@@ -38,37 +44,43 @@ class Book:
 
     @property
     def mentions(self) -> set[str]:
-        return {digest for sieve in self.sieves for digest in sieve.marks.get(MENTION, ())}
+        return {
+            digest for erasure_filter in self.filters for digest in erasure_filter.digests.get(MENTION, ())
+        }
 
-    def sieves_of(self, erasures: Iterable[str]) -> list[Sieve]:
+    def filters_of(self, erasures: Iterable[str]) -> list[ErasureFilter]:
         wanted = set(erasures)
-        return [sieve for sieve in self.sieves if self._owners[sieve.id] & wanted]
+        return [erasure_filter for erasure_filter in self.filters if self._owners[erasure_filter.id] & wanted]
 
-    def start(self, warehouse: Warehouse, erasure: Erasure, sieves: Iterable[Sieve]) -> None:
+    def start(self, warehouse: Warehouse, erasure: Erasure, filters: Iterable[ErasureFilter]) -> None:
         """The log's row comes last, and digests without one are ignored."""
         with warehouse.transaction():
             ops.ensure(warehouse, *TABLES)
-            for sieve in sieves:
-                if sieve.id not in self._owners:
-                    row = {"sieve": sieve.id, "format": FORMAT, "body": sieve.body}
+            for erasure_filter in filters:
+                if erasure_filter.id not in self._owners:
+                    row = {"sieve": erasure_filter.id, "format": FORMAT, "body": erasure_filter.body}
                     warehouse.insert(SCHEMA, "sieves", [row])
-                _mark(warehouse, erasure["erasure"], sieve, sieve.marks)
+                _store_digests(warehouse, erasure["erasure"], erasure_filter, erasure_filter.digests)
             self.erasures[erasure["erasure"]] = erasure | {"step": 0, "left_in": ""}
             self.log(warehouse, erasure["erasure"], "started")
 
     def learn(
-        self, warehouse: Warehouse, sieve: Sieve, marks: Mapping[Probe, set[str]], erasure: str = ""
+        self,
+        warehouse: Warehouse,
+        erasure_filter: ErasureFilter,
+        digests: Mapping[Probe, set[str]],
+        erasure: str = "",
     ) -> None:
         """Keep more digests of what was erased. Any lift drops those that belong to no one erasure."""
-        new = {probe: digests - sieve.marks[probe] for probe, digests in marks.items()}
-        _mark(warehouse, erasure, sieve, new)
-        for probe, digests in new.items():
-            sieve.marks[probe] |= digests
+        new = {probe: digests - erasure_filter.digests[probe] for probe, digests in digests.items()}
+        _store_digests(warehouse, erasure, erasure_filter, new)
+        for probe, found in new.items():
+            erasure_filter.digests[probe] |= found
 
-    def forget_signs(self, warehouse: Warehouse) -> None:
+    def forget_identifiers(self, warehouse: Warehouse) -> None:
         """They are of the person's other values too, which nothing needs once every table was searched."""
-        kinds = " or ".join(f"""probe like '["{kind}"%'""" for kind in SIGNS)
-        warehouse.execute(f"delete from {SCHEMA}.{MARKS} where {kinds}")
+        kinds = " or ".join(f"""probe like '["{kind}"%'""" for kind in IDENTIFIERS)
+        warehouse.execute(f"delete from {SCHEMA}.{TOMBSTONES} where {kinds}")
 
     def log(self, warehouse: Warehouse, name: str, status: str, left_in: Iterable[str] = ()) -> None:
         earlier = self.erasures[name]
@@ -79,32 +91,43 @@ class Book:
 
     def lift(self, warehouse: Warehouse, name: str) -> None:
         with warehouse.transaction():
-            warehouse.execute(f"delete from {SCHEMA}.{MARKS} where erasure in (?, '')", [name])
+            warehouse.execute(f"delete from {SCHEMA}.{TOMBSTONES} where erasure in (?, '')", [name])
             self.log(warehouse, name, "lifted")
 
     def _read(self, warehouse: Warehouse) -> None:
         logged = warehouse.rows("select * from ops.erasures order by erasure, step")
         self.erasures = {row["erasure"]: row for row in logged}
-        sieves = {}
+        filters = {}
         for row in warehouse.rows(f"select * from {SCHEMA}.sieves"):
             if row["format"] > FORMAT:
                 raise WarehouseError("A newer lakemill made erasures in this warehouse. Upgrade lakemill.")
-            sieves[row["sieve"]] = Sieve(**json.loads(row["body"]), is_stored=True)
-        marks = f"select erasure, sieve, probe, array_agg(digest) as digests from {SCHEMA}.{MARKS}"
-        for row in warehouse.rows(f"{marks} group by erasure, sieve, probe"):
+            filters[row["sieve"]] = ErasureFilter(**json.loads(row["body"]), stored_as=row["sieve"])
+        digests = f"select erasure, sieve, probe, array_agg(digest) as digests from {SCHEMA}.{TOMBSTONES}"
+        for row in warehouse.rows(f"{digests} group by erasure, sieve, probe"):
             if row["erasure"] in self.erasures or not row["erasure"]:
                 kind, columns = json.loads(row["probe"])
-                sieves[row["sieve"]].marks[Probe(kind, tuple(columns))].update(row["digests"])
+                filters[row["sieve"]].digests[Probe(kind, tuple(columns))].update(row["digests"])
                 self._owners.setdefault(row["sieve"], set()).add(row["erasure"])
-        self.sieves = [sieves[name] for name in sorted(self._owners)]
+        self.filters = [filters[name] for name in sorted(self._owners)]
 
 
-def _mark(warehouse: Warehouse, erasure: str, sieve: Sieve, marks: Mapping[Probe, set[str]]) -> None:
-    name = sieve.id
+def move_erasures(warehouse: Warehouse, old: tuple[str, str], new: tuple[str, str]) -> None:
+    """Give a table's erasures to its new domain and name. Safe to repeat. `ops.rename` moves their log."""
+    for row in warehouse.rows_if_there(SCHEMA, "sieves", f"select sieve, body from {SCHEMA}.sieves"):
+        body = json.loads(row["body"])
+        if (body["domain"], body["table"]) == old:
+            moved = json.dumps(body | {"domain": new[0], "table": new[1]}, sort_keys=True)
+            warehouse.execute(f"update {SCHEMA}.sieves set body = ? where sieve = ?", [moved, row["sieve"]])
+
+
+def _store_digests(
+    warehouse: Warehouse, erasure: str, erasure_filter: ErasureFilter, digests: Mapping[Probe, set[str]]
+) -> None:
+    name = erasure_filter.id
     rows = [
         {"erasure": erasure, "sieve": name, "probe": json.dumps(probe), "digest": digest}
-        for probe, digests in marks.items()
+        for probe, digests in digests.items()
         for digest in sorted(digests)
     ]
     for start in range(0, len(rows), ROWS_A_STATEMENT):
-        warehouse.insert(SCHEMA, MARKS, rows[start : start + ROWS_A_STATEMENT])
+        warehouse.insert(SCHEMA, TOMBSTONES, rows[start : start + ROWS_A_STATEMENT])

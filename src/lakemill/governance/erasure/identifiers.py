@@ -1,6 +1,6 @@
 """Knows a person's rows by their values, in tables that no rule describes.
 
-The signs are digests of what only the erased rows hold. They are kept until the erasure has left the project.
+Identifiers are digests of what only the erased rows hold, kept until the erasure has left the project.
 """
 
 import re
@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lakemill.governance.erasure.registry import Key, Probe, Sieve
+from lakemill.governance.erasure.registry import ErasureFilter, Key, Probe
 from lakemill.seeds.names import snake_case
 from lakemill.warehouse import Warehouse
 
@@ -19,45 +19,45 @@ SEARCHED = ("text", "json", "integer", "decimal", "date")
 # Six characters with a letter among them. Numbers, dates and short codes turn up by chance.
 _TELLING = re.compile(r"(?!\d{4}-\d\d-\d\d)(?=.*[^\W\d_]).{6}", re.DOTALL)
 
-Signs = dict[Probe, set[str]]
+Identifiers = dict[Probe, set[str]]
 Columns = tuple[str, ...]
 
 
-def naming(key: Key, columns: Columns, values: Sequence[str]) -> Signs:
-    """The sign of a value that says who a row is about."""
+def naming(key: Key, columns: Columns, values: Sequence[str]) -> Identifiers:
+    """The identifier of a value that says who a row is about."""
     plain = [value.strip(" ").lower() for value in values]
     return {Probe("name" if any(map(_TELLING.match, plain)) else "key", columns): {key.digest(plain)}}
 
 
-def naming_columns(sieves: Iterable[Sieve]) -> set[Columns]:
-    """The columns by which the sieves tell rows, as silver calls them and as each source does."""
+def naming_columns(filters: Iterable[ErasureFilter]) -> set[Columns]:
+    """The columns by which the filters tell rows, as silver calls them and as each source does."""
     found = set()
-    for sieve in sieves:
-        for probe in sieve.probes("clean"):
+    for erasure_filter in filters:
+        for probe in erasure_filter.probes("clean"):
             names = [name for name in probe.columns if name != "_source"]
             found.add(tuple(name.partition(" in ")[0] for name in names))
-            for source in (feed["source"] for feed in sieve.feeds):
-                places = [sieve.columns[name]["fields"].get(source) for name in names]
+            for source in (feed["source"] for feed in erasure_filter.feeds):
+                places = [erasure_filter.columns[name]["fields"].get(source) for name in names]
                 if all(place and not place[1] for place in places):
                     found.add(tuple(snake_case(place[0]) for place in places))
     return found - {()}
 
 
-def telling_columns(sieves: Sequence[Sieve]) -> Callable[[str], bool]:
+def telling_columns(filters: Sequence[ErasureFilter]) -> Callable[[str], bool]:
     """Of the named tables' columns, those that point at nothing else. With no such table, none."""
     pointing = set()
-    for sieve in sieves:
-        for name, column in sieve.columns.items():
+    for erasure_filter in filters:
+        for name, column in erasure_filter.columns.items():
             if " in " in name:
                 pointing |= {
                     name.partition(" in ")[0],
                     *(snake_case(f[0]) for f in column["fields"].values()),
                 }
-    return lambda name: bool(sieves) and name not in pointing
+    return lambda name: bool(filters) and name not in pointing
 
 
 @dataclass
-class Likeness:
+class Matches:
     """Conditions on the rows of one table."""
 
     certain: str
@@ -81,7 +81,7 @@ class Cells:
         # A retyped column's sibling has its name, and a suffix.
         self.called = {name: snake_case(name.partition("__")[0] or name) for name in self.types}
 
-    def signs(self, ids: str, names: Iterable[Columns], tells: Callable[[str], bool]) -> Signs:
+    def identifiers(self, ids: str, names: Iterable[Columns], tells: Callable[[str], bool]) -> Identifiers:
         """Of the values that no rows hold but those whose `_row` is in the table `ids`.
 
         `tells` says, by a column's name, whether its texts are about the person.
@@ -99,27 +99,29 @@ class Cells:
                 f" where {value} in (select {value} from {self.relation} join {theirs})"
                 " group by 2 having count(_theirs) = count(*)"
             )
-        signs: Signs = defaultdict(set)
+        identifiers: Identifiers = defaultdict(set)
         for row in self._gathered(queries):
             columns = groups[row["number"]]
             if columns in named:
                 for probe, digests in naming(self.key, named[columns], row["found"].split("\x1f")).items():
-                    signs[probe] |= digests
+                    identifiers[probe] |= digests
             elif _TELLING.match(row["found"]):
-                signs[FACT].add(self.key.digest([row["found"]]))
-        return signs
+                identifiers[FACT].add(self.key.digest([row["found"]]))
+        return identifiers
 
-    def likeness(self, signs: Signs) -> Likeness | None:
-        """None if no cell has any of the signs."""
-        names = [probe for probe in sorted(signs) if probe != FACT]
+    def matches(self, identifiers: Identifiers) -> Matches | None:
+        """None if no cell has any of the identifiers."""
+        names = [probe for probe in sorted(identifiers) if probe != FACT]
         alike = {probe: [columns for columns, _ in self._named(probe.columns)] for probe in names}
         singles = [(column,) for column in self.types]
-        found = self._found({*singles, *(columns for same in alike.values() for columns in same)}, signs)
+        found = self._found(
+            {*singles, *(columns for same in alike.values() for columns in same)}, identifiers
+        )
         if not found:
             return None
 
         def holding(probe: Probe, groups: Iterable[Columns]) -> list[str]:
-            listed = ((g, found.get(g, set()) & signs.get(probe, set())) for g in groups)
+            listed = ((g, found.get(g, set()) & identifiers.get(probe, set())) for g in groups)
             return [f"coalesce({self._digest(g)} in ({_listed(d)}), false)" for g, d in listed if d]
 
         fact, certain, possible = _either(holding(FACT, singles)), [], []
@@ -130,7 +132,7 @@ class Cells:
             certain += [test for test in in_place if probe.kind == "name" or self.count(f"{test} and {fact}")]
             if probe.kind == "name" or not alike[probe]:
                 certain += [f"({test} and {fact})" for test in anywhere]
-        return Likeness(_either(certain), fact, _either(possible))
+        return Matches(_either(certain), fact, _either(possible))
 
     def count(self, condition: str) -> int:
         # Databricks reads `from t where (name)` as a table aliased "where", with a list of columns.
@@ -138,9 +140,6 @@ class Cells:
         return int(self.warehouse.rows(query)[0]["counted"])
 
     def delete(self, condition: str) -> None:
-        if self.warehouse.engine == "duckdb":
-            self.warehouse.execute(f"delete from {self.relation} where {condition}")
-            return
         # Delta restricts subqueries in a delete, so the key is joined in.
         self.warehouse.execute(
             f"merge into {self.relation} as old using (select {self.key.sql} as _secret) as kept"
@@ -154,7 +153,7 @@ class Cells:
             return [((column,), name) for column in each[0]]
         return [(tuple(columns[0] for columns in each), name)] if all(each) else []
 
-    def _found(self, groups: set[Columns], signs: Signs) -> dict[Columns, set[str]]:
+    def _found(self, groups: set[Columns], identifiers: Identifiers) -> dict[Columns, set[str]]:
         ordered, found = sorted(groups), defaultdict(set)
         queries = []
         for number, columns in enumerate(ordered):
@@ -163,7 +162,7 @@ class Cells:
             queries.append(
                 f"select {number} as number, {self._digest(columns)} as found from ({distinct}) as d"
             )
-        if sought := _listed({digest for digests in signs.values() for digest in digests}):
+        if sought := _listed({digest for digests in identifiers.values() for digest in digests}):
             for row in self._gathered(queries, f" where found in ({sought})"):
                 found[ordered[row["number"]]].add(row["found"])
         return found

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from lakemill.governance.erasure.likeness import Cells, Signs
-from lakemill.governance.erasure.registry import Sieve
+from lakemill.governance.erasure.identifiers import Cells, Identifiers
+from lakemill.governance.erasure.registry import ErasureFilter
 from lakemill.governance.erasure.removal import Removal
 from lakemill.governance.erasure.traced import all_tables, with_dependants
 from lakemill.kinds import kind_of
@@ -36,18 +36,18 @@ order by table_schema, table_name
 
 
 @dataclass
-class Strays:
+class UnlistedTables:
     removal: Removal
-    signs: Signs
+    identifiers: Identifiers
     roles: dict[Name, Role]
 
     def remove(self, run_id: str, *, dry_run: bool) -> None:
         removal, warehouse = self.removal, self.removal.warehouse
         bronze = {(table.schema, table.table): table for table in bronze_tables(warehouse).values()}
         for name, role in self.roles.items():
-            if role == "foreign" or not (likeness := (cells := self._cells(name)).likeness(self.signs)):
+            if role == "foreign" or not (matches := (cells := self._cells(name)).matches(self.identifiers)):
                 continue
-            theirs = likeness.certain if role == "record" else likeness.any
+            theirs = matches.certain if role == "record" else matches.any
             if name in bronze:
                 rows = f"select _row from {cells.relation} where true and {theirs}"
                 removal.remove(bronze[name], rows, run_id, dry_run=dry_run)
@@ -81,14 +81,14 @@ class Strays:
 
     def _count(self, name: Name, role: Role, is_rebuilt: bool) -> int:
         cells = self._cells(name)
-        if not (likeness := cells.likeness(self.signs)):
+        if not (matches := cells.matches(self.identifiers)):
             return 0
         if role == "record":
-            return cells.count(f"{likeness.any} and not {likeness.certain}")
+            return cells.count(f"{matches.any} and not {matches.certain}")
         # A snapshot that has lost its definition.
         if "dbt_scd_id" in cells.types:
-            return cells.count(likeness.any)
-        return cells.count(f"({likeness.certain} or {likeness.likely})" if is_rebuilt else likeness.certain)
+            return cells.count(matches.any)
+        return cells.count(f"({matches.certain} or {matches.likely})" if is_rebuilt else matches.certain)
 
     def _cells(self, name: Name) -> Cells:
         warehouse = self.removal.warehouse
@@ -113,29 +113,34 @@ class Strays:
         warehouse = self.removal.warehouse
         columns = next(warehouse.batches(f"select * from {relation} limit 0")).schema.names
         cells = Cells(warehouse, self.removal.key, relation, dict.fromkeys(columns, "text"))
-        tests = [test for sieve in self.removal.sieves for test in self._spelled(sieve, feed, columns)]
-        if likeness := cells.likeness(self.signs):
-            tests.append(likeness.any)
+        tests = [
+            test
+            for erasure_filter in self.removal.filters
+            for test in self._spelled(erasure_filter, feed, columns)
+        ]
+        if matches := cells.matches(self.identifiers):
+            tests.append(matches.any)
         return cells.count(f"({' or '.join(tests)})") if tests else 0
 
-    def _spelled(self, sieve: Sieve, feed: Feed, columns: list[str]) -> Iterator[str]:
+    def _spelled(self, erasure_filter: ErasureFilter, feed: Feed, columns: list[str]) -> Iterator[str]:
         """Conditions on the source's own spellings. They find a key that another source uses too."""
-        warehouse, source = self.removal.warehouse, sieve.source_for(feed)
+        warehouse, source = self.removal.warehouse, erasure_filter.source_for(feed)
         if not source:
             return
         cast = {snake_case(c): f"cast({warehouse.quote(c)} as {warehouse.sql_type('text')})" for c in columns}
         known = {"_source": warehouse.literal(source)}
-        for name, column in sieve.columns.items():
+        for name, column in erasure_filter.columns.items():
             field, path = column["fields"].get(source, ("", ""))
             if field and not path and snake_case(field) in cast:
                 known[name] = cast[snake_case(field)]
-        for probe in sieve.probes("raw"):
+        for probe in erasure_filter.probes("raw"):
             if known.keys() >= set(probe.columns):
                 digest = self.removal.key.digest_sql(warehouse, [known[name] for name in probe.columns])
-                yield f"{digest} in ({', '.join(map(warehouse.literal, sorted(sieve.marks[probe])))})"
+                listed = ", ".join(map(warehouse.literal, sorted(erasure_filter.digests[probe])))
+                yield f"{digest} in ({listed})"
 
 
-def stray_tables(removal: Removal, snapshots: Callable[[], Collection[Name]]) -> dict[Name, Role]:
+def unlisted_roles(removal: Removal, snapshots: Callable[[], Collection[Name]]) -> dict[Name, Role]:
     """Each table that the seeds do not describe. `snapshots` starts dbt, so it is the last to be asked."""
     warehouse, seeds = removal.warehouse, removal.seeds
     feeds = [feed for table in all_tables(seeds) for feed in table.feeds if kind_of(feed).is_in_warehouse]

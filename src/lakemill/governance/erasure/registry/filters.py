@@ -13,9 +13,9 @@ from lakemill.seeds.records import Feed
 from lakemill.warehouse import Warehouse
 from lakemill.warehouse.salt import SCHEMA
 
-MARKS = "tombstones"
+TOMBSTONES = "tombstones"
 MESSAGE = "_message"
-SIGNS = ("key", "name", "fact")
+IDENTIFIERS = ("key", "name", "fact")
 
 
 class Probe(NamedTuple):
@@ -24,7 +24,7 @@ class Probe(NamedTuple):
     kind: Literal["clean", "raw", "mention", "key", "name", "fact"]
     """Cleansed values find rows, raw ones find spooled and archived records, and mentions search text.
 
-    The rest are `SIGNS`, which find rows in tables that no rule describes.
+    The rest are `IDENTIFIERS`, which find rows in tables that no rule describes.
     """
     columns: tuple[str, ...] = ()
 
@@ -41,7 +41,7 @@ class Rows:
     entries: Sequence[Mapping[str, Any]]
     """Its columns, as `ops.loads` lists them."""
     sources: Mapping[str, str] | None = None
-    """The sources to look at, each with the name that the sieve knows it by. None for all, as they are."""
+    """The sources to look at, each with the name that the filter knows it by. None for all, as they are."""
 
 
 def object_of(feed: Feed) -> list[str]:
@@ -49,7 +49,7 @@ def object_of(feed: Feed) -> list[str]:
 
 
 @dataclass
-class Sieve:
+class ErasureFilter:
     domain: str
     table: str
     feeds: list[dict[str, Any]]
@@ -60,8 +60,9 @@ class Sieve:
     cleansing: str
     columns: dict[str, dict[str, Any]]
     """Each column's SQL as text, `clean` and `raw`, and the `fields` that it comes from."""
-    marks: dict[Probe, set[str]] = field(default_factory=lambda: defaultdict(set))
-    is_stored: bool = False
+    digests: dict[Probe, set[str]] = field(default_factory=lambda: defaultdict(set))
+    stored_as: str = ""
+    """Its id in the registry, once it is there."""
 
     @cached_property
     def body(self) -> str:
@@ -70,7 +71,7 @@ class Sieve:
 
     @property
     def id(self) -> str:
-        return hashlib.sha256(self.body.encode()).hexdigest()[:16]
+        return self.stored_as or hashlib.sha256(self.body.encode()).hexdigest()[:16]
 
     def source_for(self, feed: Feed) -> str | None:
         """What it calls this feed's rows; None if they are not its concern.
@@ -83,35 +84,36 @@ class Sieve:
         return next((str(f["source"]) for f in same), None)
 
     def probes(self, kind: str) -> list[Probe]:
-        return [probe for probe, digests in self.marks.items() if probe.kind == kind and digests]
+        return [probe for probe, digests in self.digests.items() if probe.kind == kind and digests]
 
 
 @dataclass
-class Sifting:
-    """One sieve over some rows. `values` is their relation, in which the other methods' SQL holds."""
+class Matcher:
+    """One filter over some rows. `values` is their relation, in which the other methods' SQL holds."""
 
     warehouse: Warehouse
     key: Key
-    sieve: Sieve
+    erasure_filter: ErasureFilter
     rows: Rows
 
     @property
     def values(self) -> str:
         sides = {
             kind: ", ".join(
-                f"{column[kind]} as {self.text(kind, name)}" for name, column in self.sieve.columns.items()
+                f"{column[kind]} as {self.text(kind, name)}"
+                for name, column in self.erasure_filter.columns.items()
             )
             for kind in ("clean", "raw")
         }
         return f"""(
-            with changes as ({self.sieve.arrivals}, {MESSAGE} from {self._adapted()}),
-            {self.sieve.cleansing}
+            with changes as ({self.erasure_filter.arrivals}, {MESSAGE} from {self._adapted()}),
+            {self.erasure_filter.cleansing}
             select * from (select _row, _has_key, {sides["clean"]} from ready) as cleansed
             join (select _row as _raw_row, {sides["raw"]} from changes) as arrived on _row = _raw_row
-        ) as sifted"""
+        ) as filtered"""
 
     def text(self, kind: str, column: str) -> str:
-        return f"{kind}_{sorted(self.sieve.columns).index(column)}"
+        return f"{kind}_{sorted(self.erasure_filter.columns).index(column)}"
 
     def digest(self, probe: Probe) -> str:
         texts = [self.text(probe.kind, column) for column in probe.columns]
@@ -122,7 +124,7 @@ class Sifting:
         return self.key.digest_sql(self.warehouse, texts)
 
     def matches(self, probes: Iterable[Probe] | None = None) -> str:
-        chosen = self.sieve.probes("clean") if probes is None else probes
+        chosen = self.erasure_filter.probes("clean") if probes is None else probes
         tests = [f"coalesce({self.digest(probe)}, '') in ({self._digests(probe)})" for probe in chosen]
         return f"({' or '.join(tests) or 'false'})"
 
@@ -131,7 +133,7 @@ class Sifting:
         return {row["found"] for row in self.warehouse.rows(query)} - {None}
 
     def erased_rows(self) -> str:
-        """A query for the `_row` of each row that the sieve catches."""
+        """A query for the `_row` of each row that the filter catches."""
         query = f"select _row from {self.values} where true and {self.matches()}"
         if unreadable := ", ".join(map(str, self._unreadable())):
             query += f" union all select _row from {self._adapted()} where _row in ({unreadable})"
@@ -140,17 +142,17 @@ class Sifting:
     def spellings(self) -> dict[Probe, set[str]]:
         """Digests of the raw values of the rows that it catches."""
         found = {}
-        for probe in self.sieve.probes("clean"):
+        for probe in self.erasure_filter.probes("clean"):
             raw = Probe("raw", probe.columns)
             found[raw] = self.distinct(self.digest(raw), self.matches([probe]))
-        if MESSAGE in self.sieve.columns:
+        if MESSAGE in self.erasure_filter.columns:
             raw = Probe("raw", (MESSAGE,))
             found[raw] = self.distinct(self.digest(raw), self.matches())
         return found
 
     def _unreadable(self) -> Iterable[int]:
         """In a record that could not be read, the value may be anywhere."""
-        if not (mentions := self.sieve.marks.get(MENTION)):
+        if not (mentions := self.erasure_filter.digests.get(MENTION)):
             return
         texts = {e["column"] for e in self.rows.entries if e.get("column") and e["type"] in ("text", "json")}
         listed = ", ".join(["_row", "_fault", *map(self.warehouse.quote, sorted(texts))])
@@ -161,10 +163,10 @@ class Sifting:
                     yield number
 
     def _digests(self, probe: Probe) -> str:
-        if not self.sieve.is_stored:
-            return ", ".join(f"'{digest}'" for digest in sorted(self.sieve.marks[probe])) or "'-'"
-        which = f"sieve = '{self.sieve.id}' and probe = {self.warehouse.literal(json.dumps(probe))}"
-        return f"select digest from {SCHEMA}.{MARKS} where {which}"
+        if not self.erasure_filter.stored_as:
+            return ", ".join(f"'{digest}'" for digest in sorted(self.erasure_filter.digests[probe])) or "'-'"
+        which = f"sieve = '{self.erasure_filter.id}' and probe = {self.warehouse.literal(json.dumps(probe))}"
+        return f"select digest from {SCHEMA}.{TOMBSTONES} where {which}"
 
     def _chosen(self) -> str:
         sources = ", ".join(map(self.warehouse.literal, self.rows.sources or ()))
@@ -172,7 +174,7 @@ class Sifting:
         return f"from {self.rows.relation} where _op <> 'retract'{only}"
 
     def _adapted(self) -> str:
-        """The rows under the columns that the sieve was made for, though they were retyped since."""
+        """The rows under the columns that the filter was made for, though they were retyped since."""
         literal, quote = self.warehouse.literal, self.warehouse.quote
         renamed = " ".join(
             f"when {literal(a)} then {literal(b)}" for a, b in (self.rows.sources or {}).items()
@@ -184,9 +186,9 @@ class Sifting:
             if entry.get("column"):
                 stored[entry["name"]][entry["type"]] = quote(entry["column"])
         known: dict[str, list[str]] = defaultdict(list)
-        for name, type_ in self.sieve.inputs.values():
+        for name, type_ in self.erasure_filter.inputs.values():
             known[name].append(type_)
-        for column, (name, type_) in self.sieve.inputs.items():
+        for column, (name, type_) in self.erasure_filter.inputs.items():
             takes_strangers = type_ == ("text" if "text" in known[name] else min(known[name]))
             values = [
                 sql if other == type_ else self._converted(sql, type_)
