@@ -1,7 +1,6 @@
 """`lakemill migrate` through the Databricks connector's path, on Sail."""
 
 import threading
-import time
 from dataclasses import replace
 
 import pytest
@@ -83,17 +82,3 @@ def test_two_runners_run_a_script_once(lake, sail, monkeypatch):
     for runner in runners:
         runner.join()
     assert (sorted(ran), numbers()) == ([0, 2], [1])
-
-
-def test_a_live_holder_keeps_the_lock_and_one_that_lost_it_stops(lake, sail, monkeypatch):
-    monkeypatch.setattr(lease, "SECONDS", 2)
-    with lease.lease(replace(lake.project, target="dev"), "trial") as held:
-        first = held.good_until
-        while held.good_until == first:
-            time.sleep(0.05)
-        assert held.good_until > first
-        held.warehouse.execute("update ops.lock_trial set holder = 'another'")
-        while held.good_until:
-            time.sleep(0.05)
-        with pytest.raises(lease.LakemillError, match="lost the trial lock"):
-            held.check()

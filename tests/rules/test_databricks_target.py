@@ -12,7 +12,6 @@ from dbt.cli.main import dbtRunner
 from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.warehouse import WarehouseError, connect
-from lakemill.warehouse.base import Secret
 from lakemill.warehouse.databricks import settings
 from tests.support.sail import databricks_on_sail
 
@@ -57,14 +56,6 @@ def test_values_of_every_type_come_back_as_they_went_in(sail, lake):
         assert found[0]["instant"] == datetime(2026, 4, 3, 10, tzinfo=UTC)
         with pytest.raises(WarehouseError, match="TABLE_OR_VIEW_NOT_FOUND"):
             warehouse.rows("select * from things.absent")
-
-
-def test_a_secret_parameter_stays_out_of_the_statement(sail, lake):
-    with connect(Project(lake.root, "test")) as warehouse:
-        assert warehouse.rows("select ? as a, ? as b", ["plain", Secret("hush")]) == [
-            {"a": "plain", "b": "hush"}
-        ]
-    assert sail.statements[-1] == "select 'plain' as a, ? as b"
 
 
 def test_a_target_names_every_variable_that_it_lacks(lake, monkeypatch):

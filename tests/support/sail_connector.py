@@ -65,8 +65,15 @@ class Cursor:
 
     cancel = close
 
-    def execute(self, sql, parameters=None):
-        self.connection.log.append(sql)
+    def execute(self, sql, parameters=None, input_stream=None):
+        # As in system.query.history, which keeps what was bound too.
+        self.connection.log.append(f"{sql}\n-- bound: {parameters!r}" if parameters else sql)
+        if streamed := re.fullmatch(r"put '__input_stream__' into '/([^']+)' overwrite", sql, re.I):
+            path = self.connection.workspace.folder / streamed[1]
+            if not path.parent.is_dir():
+                raise ServerOperationError("[UC_VOLUME_NOT_FOUND]")
+            path.write_bytes(input_stream.read())
+            return self
         if len(sql.encode()) > LONGEST_STATEMENT:
             raise ServerOperationError("Query text size exceeds limit.")
         self._table = self.connection.workspace.run(self._bound(sql, parameters) if parameters else sql)

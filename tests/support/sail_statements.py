@@ -10,6 +10,7 @@ import pyarrow as pa
 from databricks.sql.exc import ServerOperationError
 
 from lakemill.warehouse.databricks import PIECE
+from tests.support import volumes
 
 NAME = r"((?:`[^`]+`|\w+)(?:\.(?:`[^`]+`|\w+))*)"
 STORAGE = r"(?: using delta)?(?: tblproperties\s*\([^)]*\))?"
@@ -37,6 +38,12 @@ def statement(pattern):
 
 def _size(type_):
     return tuple(map(int, re.findall(r"\d+", type_))) if type_.startswith("decimal") else (0, 0)
+
+
+def _delta(storage):
+    """Of a table's properties, Sail is given the columns that have statistics."""
+    statistics = re.search(r"'delta.dataSkippingStatsColumns' = '[^']*'", storage)
+    return f"using delta tblproperties ({statistics[0]})" if statistics else "using delta"
 
 
 def _steps(query):
@@ -77,6 +84,7 @@ class Workspace:
         with self._lock:
             for watch in self.watchers:
                 watch(self, sql)
+            sql = sql.replace("parquet.`/Volumes/", f"parquet.`{self.folder}/Volumes/")
             for pattern, method in STATEMENTS:
                 if found := pattern.fullmatch(sql):
                     result = method(self, *found.groups())
@@ -205,11 +213,13 @@ class Workspace:
             return self.sail(f"insert into {table} select * from ({query}\n) as query")
         return self._store(table, query)
 
-    @statement(r"create (or replace )?table (if not exists )?NAME\s*(\(.*?\))STORAGE(?: partitioned by \S+)?")
-    def _create(self, replace, if_absent, table, columns):
+    @statement(
+        r"create (or replace )?table (if not exists )?NAME\s*(\(.*?\))(STORAGE)(?: partitioned by \S+)?"
+    )
+    def _create(self, replace, if_absent, table, columns, storage):
         if replace:
             self.sail(f"drop table if exists {table}")
-        self.sail(f"create table {if_absent or ''} {table} {columns} using delta")
+        self.sail(f"create table {if_absent or ''} {table} {columns} {_delta(storage)}")
 
     @statement(
         r"insert into (?:table )?NAME\s*\(((?:\s*(?:`[^`]+`|\w+)\s*,?)+)\)\s*((?:values|select|with|\().*)"
@@ -278,8 +288,12 @@ class Workspace:
         """Sail keeps no comments."""
 
     @statement(r"create volume if not exists NAME")
-    def _volume(self, _name):
-        """A volume is a folder, made by the first file put in it."""
+    def _volume(self, name):
+        volumes.create(self.folder, "main", name)
+
+    @statement(r"list '/([^']+)'")
+    def _list(self, remote):
+        return volumes.listing(self.folder / remote)
 
     @statement(r"put '((?:[^'\\]|\\.)+)' into '/([^']+)' overwrite")
     def _put(self, local, remote):

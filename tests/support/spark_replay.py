@@ -16,7 +16,9 @@ QUERY = re.compile(
     re.I | re.S,
 )
 ONLY_DATABRICKS = re.compile(
-    r"(?i)put |remove |copy into|create volume|comment on column|.*information_schema", re.S
+    r"(?i)put |remove |list |copy into|create volume|comment on column"
+    r"|.*(information_schema|parquet\.`/Volumes)",
+    re.S,
 )
 
 

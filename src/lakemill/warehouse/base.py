@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from lakemill.errors import LakemillError
@@ -17,7 +17,10 @@ class WarehouseError(LakemillError):
 
 
 class Secret(str):
-    """A parameter that must travel apart from the statement, whose text engines keep in their history."""
+    """A parameter that must stay out of query history, which keeps statements and bound values.
+
+    It may stand wherever a scalar subquery can, and in the rows of `insert`.
+    """
 
 
 class Warehouse(ABC):
@@ -32,6 +35,10 @@ class Warehouse(ABC):
     @abstractmethod
     def batches(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator["pa.RecordBatch"]:
         """Stream a result. An empty result still gives one batch, which holds the columns."""
+
+    @abstractmethod
+    def private_rows(self, rows: "pa.Table") -> AbstractContextManager[str]:
+        """A relation to select these rows from, without their values passing through query history."""
 
     @abstractmethod
     def quote(self, name: str) -> str: ...
@@ -102,10 +109,11 @@ class Warehouse(ABC):
 
     def create(self, schema: str, name: str, columns: Mapping[str, str], apart_by: str = "") -> None:
         """Create a table unless it exists. Updates that name different `apart_by` values never conflict."""
-        statement = f"create table if not exists {self.table(schema, name)} ({self._declared(columns)})"
-        if apart_by and self.engine == "databricks":
-            statement += f" using delta partitioned by ({self.quote(apart_by)})"
-        self.execute(statement)
+        declared, storage = self._declared(columns), self._storage(columns, apart_by)
+        self.execute(f"create table if not exists {self.table(schema, name)} ({declared}){storage}")
+
+    def _storage(self, columns: Mapping[str, str], apart_by: str) -> str:
+        return ""
 
     def add_columns(self, schema: str, name: str, columns: Mapping[str, str]) -> None:
         if "timestamp" in columns.values():

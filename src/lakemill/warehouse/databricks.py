@@ -3,13 +3,13 @@
 import os
 import re
 import socket
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
@@ -17,6 +17,7 @@ from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.warehouse.base import Secret, Warehouse, WarehouseError
 from lakemill.warehouse.traits import DATABRICKS
+from lakemill.warehouse.volumes import Transfer
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,6 +44,8 @@ CANONICAL = {
     "timestamp": "timestamptz",
     **dict.fromkeys(("bigint", "int", "smallint", "tinyint"), "integer"),
 }
+SKIPPING = ("_row", "_load", "_op", "_loaded_at")
+COMPACTING = "'delta.autoOptimize.autoCompact' = 'true'"
 MISSING = ("TABLE_OR_VIEW_NOT_FOUND", "SCHEMA_NOT_FOUND")
 # Line breaks and the like, Spark's ${variables}, and the connector's %(parameters)s.
 RISKY = re.compile(r"[\x00-\x1f]|(?<=\$)\{|%(?=[(s])")
@@ -142,6 +145,10 @@ def _knock(host: str) -> None:
         socket.create_connection((address.hostname, address.port or 443), KNOCK_SECONDS).close()
 
 
+class _Sql(str):
+    """A parameter that is written as it is."""
+
+
 class DatabricksWarehouse(Warehouse):
     engine = "databricks"
     traits = DATABRICKS
@@ -153,6 +160,7 @@ class DatabricksWarehouse(Warehouse):
         except ImportError as error:
             raise UsageError('Databricks needs its extra: pip install "lakemill[databricks]"') from error
         self._errors = sql.Error
+        self._transfer = Transfer(self, self.settings.catalog, self._put)
         try:
             _knock(self.settings.host)
             self.connection = sql.connect(
@@ -163,16 +171,60 @@ class DatabricksWarehouse(Warehouse):
 
     @contextmanager
     def _cursor(self, sql: str, parameters: Sequence[Any]) -> Iterator[Any]:
-        bound = [str(value) for value in parameters if isinstance(value, Secret)]
-        try:
-            with self.connection.cursor() as cursor:
-                cursor.execute(self._inlined(sql, parameters), bound or None)
+        with ExitStack() as stack:
+            if hidden := [str(value) for value in parameters if isinstance(value, Secret)]:
+                import pyarrow as pa
+
+                rows = pa.table({"place": range(len(hidden)), "value": hidden})
+                relation, places = stack.enter_context(self.private_rows(rows)), count()
+                parameters = [
+                    _Sql(f"(select max(value) from {relation} where place = {next(places)})")
+                    if isinstance(value, Secret)
+                    else value
+                    for value in parameters
+                ]
+            with self._reported(), self.connection.cursor() as cursor:
+                cursor.execute(self._inlined(sql, parameters))
                 yield cursor
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
         except self._errors as error:
             raise WarehouseError(str(error)) from error
 
+    def private_rows(self, rows: "pa.Table") -> AbstractContextManager[str]:
+        return self._transfer.relation(rows)
+
+    def _put(self, path: str, content: BinaryIO) -> None:
+        with self._reported(), self.connection.cursor() as cursor:
+            cursor.execute(
+                f"put '__input_stream__' into {self.literal(path)} overwrite", input_stream=content
+            )
+
+    def insert(self, schema: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        if not any(isinstance(value, Secret) for row in rows for value in row.values()):
+            super().insert(schema, name, rows)
+            return
+        import pyarrow as pa
+
+        columns = ", ".join(map(self.quote, rows[0]))
+        with self.private_rows(pa.Table.from_pylist(list(rows))) as given:
+            self.execute(f"insert into {self.table(schema, name)} ({columns}) select {columns} from {given}")
+
+    def _storage(self, columns: Mapping[str, str], apart_by: str) -> str:
+        if apart_by:
+            return f" using delta partitioned by ({self.quote(apart_by)})"
+        # By default Delta can skip files by the first 32 columns only, and these come last.
+        if skipping := ",".join(name for name in SKIPPING if name in columns):
+            return (
+                f" using delta tblproperties ('delta.dataSkippingStatsColumns' = '{skipping}', {COMPACTING})"
+            )
+        return ""
+
     def _inlined(self, sql: str, parameters: Sequence[Any]) -> str:
-        """Databricks binds at most 256 parameters and none in DDL, so all but secrets become literals."""
+        """Databricks binds at most 256 parameters and none in DDL, so they become literals."""
         if not parameters:
             return sql
         marks = [found.start() for found in PIECE.finditer(sql) if found[0] == "?"]
@@ -184,8 +236,8 @@ class DatabricksWarehouse(Warehouse):
 
     def _value(self, value: Any) -> str:
         match value:
-            case Secret():
-                return "?"
+            case _Sql():
+                return value
             case None:
                 return "null"
             case str():

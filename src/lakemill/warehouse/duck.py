@@ -3,8 +3,9 @@
 import os
 import sys
 import time
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -132,6 +133,16 @@ class DuckWarehouse(Warehouse):
             self.execute("rollback")
             raise
         self.execute("commit")
+
+    @contextmanager
+    def private_rows(self, rows: pa.Table) -> Iterator[str]:
+        name = f"_private_{uuid.uuid4().hex}"
+        self.connection.register(name, rows)
+        try:
+            yield name
+        finally:
+            with suppress(duckdb.Error):  # in a transaction that has failed, which takes it along
+                self.connection.unregister(name)
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'

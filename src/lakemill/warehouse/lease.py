@@ -1,27 +1,41 @@
-"""A named lock on a target, shared by every machine, that frees itself when its holder dies."""
+"""A named lock on a target, shared by every machine, that frees itself when its holder dies.
+
+On Databricks it is one row of a Delta table: of two updates that race for it, Delta commits one. A statement
+can wait in the warehouse's queue for longer than the row's term, so a holder shows that it lives by its
+heartbeat, and a row that has expired is taken only when that has stopped too. The macros do the same.
+"""
 
 import os
 import sys
-import threading
 import time
 import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 
 from filelock import FileLock, Timeout
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from lakemill.errors import LakemillError
 from lakemill.project import Project
-from lakemill.warehouse import Warehouse, WarehouseError, connect, ops
+from lakemill.warehouse import Warehouse, WarehouseError, connect, ops, traits
+from lakemill.warehouse.heartbeat import beating, last_beat
 from lakemill.warehouse.identity import this_login
 from lakemill.warehouse.lock import wait_seconds
 
 WAIT = 900.0
 SECONDS = 120
-"""How long a silent holder keeps the lock. It renews four times in that span."""
+"""How long a silent holder keeps the lock. It shows that it lives four times in that span."""
 POLL = 2.0
 NOW = "unix_timestamp(current_timestamp())"
+
+# The loser of a race gets an error, once. One that keeps coming is a real fault.
+_despite_races = retry(
+    retry=retry_if_exception_type(WarehouseError),
+    stop=stop_after_attempt(3),
+    wait=wait_fixed(1),
+    reraise=True,
+)
 
 
 @dataclass
@@ -29,30 +43,54 @@ class Held:
     name: str
     warehouse: Warehouse
     """An open session, with `ops` prepared."""
+    holder: str = ""
     good_until: float = float("inf")
-    released: threading.Event = field(default_factory=threading.Event)
 
     def check(self) -> None:
         """Call before each write. A holder that was asleep or cut off may have been replaced."""
-        if time.time() > self.good_until:
+        if time.time() > self.good_until and not self.renew(self.warehouse):
             raise LakemillError(f"This run lost the {self.name} lock, so it stopped. Run it again.")
+
+    @_despite_races
+    def renew(self, session: Warehouse) -> bool:
+        return self.claim(session, "false")
+
+    def claim(self, session: Warehouse, condition: str) -> bool:
+        """Take or extend the lock, by the warehouse's own clock."""
+        asked = time.time()
+        updated = session.rows(
+            f"update {self.table} set holder = ?, expires = {NOW} + {SECONDS + 1}"
+            f" where (holder = ? and expires > 0) or {condition}",
+            [self.holder, self.holder],
+        )
+        is_mine = updated == [{"num_affected_rows": 1}]
+        self.good_until = asked + SECONDS if is_mine else 0
+        return is_mine
+
+    @property
+    def table(self) -> str:
+        return f"ops.{ops.LOCK_PREFIX}{self.name}"
 
 
 @contextmanager
 def lease(project: Project, name: str, wait: float = WAIT) -> Iterator[Held]:
-    with (_file_lock if project.is_local else _table_lock)(project, name, wait) as held:
-        yield held
+    if traits(project).is_embedded:
+        with _file_lock(project, name, wait) as held:
+            yield held
+    else:
+        with _table_locks(project, [name], wait) as (held,):
+            yield held
 
 
 @contextmanager
 def domain_leases(project: Project, purpose: str, domains: Iterable[str]) -> Iterator[dict[str, Held]]:
     """`lock.exclusive` covers one machine, and a Databricks target is shared by many."""
-    with ExitStack() as stack:
-        yield {
-            domain: stack.enter_context(lease(project, f"{purpose}_{domain}", wait_seconds(WAIT)))
-            for domain in sorted(set(domains))
-            if not project.is_local
-        }
+    names = sorted(set(domains))
+    if traits(project).is_embedded or not names:
+        yield {}
+        return
+    with _table_locks(project, [f"{purpose}_{name}" for name in names], wait_seconds(WAIT)) as locks:
+        yield dict(zip(names, locks, strict=True))
 
 
 @contextmanager
@@ -69,79 +107,68 @@ def _file_lock(project: Project, name: str, wait: float) -> Iterator[Held]:
 
 
 @contextmanager
-def _table_lock(project: Project, name: str, wait: float) -> Iterator[Held]:
-    """One row of a Delta table. Of two updates that race for it, Delta commits one."""
-    table, me = f"ops.lock_{name}", f"{this_login()} pid {os.getpid()} {uuid.uuid4().hex[:8]}"
-    with connect(project) as warehouse:
-        held = Held(name, warehouse, _acquire(warehouse, name, table, me, wait))
-        renewer = threading.Thread(target=_renew, args=(project, held, table, me), daemon=True)
-        renewer.start()
+def _table_locks(project: Project, names: Sequence[str], wait: float) -> Iterator[list[Held]]:
+    """However many they are, they share one session and one heartbeat."""
+    me = f"{this_login()} pid {os.getpid()} {uuid.uuid4().hex[:8]}"
+    locks: list[Held] = []
+
+    def renew_all() -> None:
+        """On a session of its own, since the holder's may be busy with one statement for an hour."""
+        with suppress(WarehouseError), connect(project) as session:
+            for held in list(locks):
+                held.renew(session)
+
+    with connect(project) as warehouse, beating(project, me, SECONDS / 4, otherwise=renew_all):
         try:
+            for name in names:
+                _acquire(project, held := Held(name, warehouse, me), wait)
+                locks.append(held)
             ops.prepare(warehouse)
-            yield held
+            yield list(locks)
         finally:
-            held.released.set()
-            renewer.join()
-            with suppress(WarehouseError):  # it runs out by itself
-                warehouse.execute(f"update {table} set expires = 0 where holder = ?", [me])
+            while locks:
+                with suppress(WarehouseError):  # it runs out by itself
+                    _release(locks.pop())
 
 
-def _acquire(warehouse: Warehouse, name: str, table: str, me: str, wait: float) -> float:
-    deadline, faults, announced = time.monotonic() + wait, 0, False
-    while True:
-        asked = time.time()
-        try:
-            holder = _claim_if_free(warehouse, name, table, me)
-        except WarehouseError:
-            # The loser of a race gets an error, once. One that keeps coming is a real fault.
-            faults += 1
-            if faults == 3:
-                raise
-        else:
-            if holder == me:
-                return asked + SECONDS
-            if time.monotonic() >= deadline:
-                raise _busy(name, holder)
-            if not announced:
-                print(f"Waiting for the {name} lock, which {holder} holds.", file=sys.stderr)
-            faults, announced = 0, True
+def _acquire(project: Project, held: Held, wait: float) -> None:
+    deadline, announced = time.monotonic() + wait, False
+    while (holder := _take_if_free(project, held)) != held.holder:
+        if time.monotonic() >= deadline:
+            raise _busy(held.name, holder)
+        if not announced:
+            print(f"Waiting for the {held.name} lock, which {holder} holds.", file=sys.stderr)
+            announced = True
         time.sleep(POLL)
 
 
-def _claim_if_free(warehouse: Warehouse, name: str, table: str, me: str) -> str:
-    """The table is nearly always there, so it is looked for only after a failure."""
+@_despite_races
+def _take_if_free(project: Project, held: Held) -> str:
+    """Says who holds it then. The table is nearly always there, so it is looked for only after a failure."""
+    warehouse = held.warehouse
     try:
-        return _claim(warehouse, table, me, f"expires < {NOW}")
+        if held.claim(warehouse, "expires = 0"):
+            return held.holder
     except WarehouseError:
-        if warehouse.columns("ops", f"lock_{name}"):
+        if warehouse.columns("ops", ops.LOCK_PREFIX + held.name):
             raise
-    warehouse.execute("create schema if not exists ops")
-    warehouse.execute(
-        f"create table if not exists {table} using delta as select '' as holder, cast(0 as bigint) as expires"
-    )
-    return _claim(warehouse, table, me, f"expires < {NOW}")
-
-
-def _claim(warehouse: Warehouse, table: str, me: str, condition: str = "false") -> str:
-    """Take or extend the lock by the warehouse's own clock, and say who holds it then."""
-    updated = warehouse.rows(
-        f"update {table} set holder = ?, expires = {NOW} + {SECONDS + 1} where holder = ? or {condition}",
-        [me, me],
-    )
-    if updated == [{"num_affected_rows": 1}]:
-        return me
-    rows = warehouse.rows(f"select holder from {table}")
+        warehouse.execute("create schema if not exists ops")
+        warehouse.execute(
+            f"create table if not exists {held.table} using delta"
+            " as select '' as holder, cast(0 as bigint) as expires"
+        )
+    rows = warehouse.rows(f"select holder, expires, {NOW} as now from {held.table}")
     if len(rows) != 1:
-        raise WarehouseError(f"{table} must have one row. Drop the table, and lakemill makes it anew.")
-    return str(rows[0]["holder"])
+        raise WarehouseError(f"{held.table} must have one row. Drop the table, and lakemill makes it anew.")
+    holder, expires, now = rows[0].values()
+    is_free = not expires or (expires < now and last_beat(project, warehouse, holder) + SECONDS < now)
+    # A holder that wakes meanwhile moves `expires` before it writes again.
+    return held.holder if is_free and held.claim(warehouse, f"expires = {expires}") else str(holder)
 
 
-def _renew(project: Project, held: Held, table: str, me: str) -> None:
-    """On a session of its own, since the holder's may be busy with one statement for an hour."""
-    while not held.released.wait(SECONDS / 4):
-        asked = time.time()
-        with suppress(WarehouseError), connect(project) as warehouse:
-            held.good_until = asked + SECONDS if _claim(warehouse, table, me) == me else 0
+@_despite_races
+def _release(held: Held) -> None:
+    held.warehouse.execute(f"update {held.table} set expires = 0 where holder = ?", [held.holder])
 
 
 def _busy(name: str, holder: str) -> LakemillError:

@@ -32,8 +32,10 @@ TARGETS = ("dev", "test", "prod")
 
 
 class FakeWorkspace(Routes, AssetRoutes, JobRoutes, CatalogRoutes):
-    def __init__(self):
-        super().__init__({name: UnityCatalog(name, USER) for name in TARGETS}, USER)
+    def __init__(self, folder):
+        super().__init__({name: UnityCatalog(name, USER, folder) for name in TARGETS}, USER)
+        self.folder = folder
+        """Holds the folder Volumes."""
         self.writes, self.statements, self.faults = [], [], []
         self.refused = {}
         """Handlers' names, with the status that they answer instead."""
@@ -77,6 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
             given = {
                 re.search(rb'name="(\w+)"', head)[1].decode(): content[:-2] for head, _, content in parts
             }
+        elif self.headers.get_content_type() == "application/octet-stream":
+            given = {"content": body}
         else:
             given = json.loads(body or "{}")
         try:
@@ -112,7 +116,7 @@ def fake_workspace(folder, sql=True):
     authority.cert_pem.write_to_path(folder / "authority.pem")
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server, pytest.MonkeyPatch.context() as patch:
         server.socket = context.wrap_socket(server.socket, server_side=True)
-        server.workspace = workspace = FakeWorkspace()
+        server.workspace = workspace = FakeWorkspace(folder)
         for name in [name for name in os.environ if name.startswith("DATABRICKS_")]:
             patch.delenv(name)
         patch.setenv("DATABRICKS_HOST", f"https://127.0.0.1:{server.server_port}")

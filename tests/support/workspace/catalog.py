@@ -13,12 +13,14 @@ import pyarrow as pa
 import sqlglot
 from databricks.sql.exc import ServerOperationError
 
+from tests.support import volumes
+
 TYPES = {"VARCHAR": "string", "INTEGER": "int"}
 
 
 class UnityCatalog:
-    def __init__(self, name, user):
-        self.name, self.user = name, user
+    def __init__(self, name, user, folder=None):
+        self.name, self.user, self.folder = name, user, folder
         self.duck = duckdb.connect(config={"threads": 1})
         self.duck.execute("set timezone = 'UTC'")
         self.grants, self.tags = defaultdict(set), defaultdict(dict)
@@ -108,8 +110,13 @@ class UnityCatalog:
             )
         elif (found := re.fullmatch(r"select (\w+) from (\S+)", plain)) and found[2] in self.filters:
             return self.read(found[2], self.user).select([found[1]])
-        elif not plain.startswith("create volume"):
-            result = self._duck(sql.replace("current_user()", repr(self.user)).replace(" using delta", ""))
+        elif found := re.fullmatch(r"create volume if not exists (\S+)", plain):
+            volumes.create(self.folder, self.name, found[1])
+        elif found := re.fullmatch(r"list '/([^']+)'", sql):
+            return volumes.listing(self.folder / found[1])
+        else:
+            sql = re.sub(r" using delta( tblproperties \([^)]*\))?", "", sql)
+            result = self._duck(sql.replace("current_user()", repr(self.user)))
             if found := re.match(r"create or replace (table|view) (\S+)", plain):
                 self._replaced(*found.groups())
             return result
@@ -130,7 +137,10 @@ class UnityCatalog:
         )
         try:
             with self._lock:
-                result = self.duck.sql(sqlglot.transpile(sql, "databricks", "duckdb")[0])
+                sql = sqlglot.transpile(sql, "databricks", "duckdb")[0]
+                if sql.startswith("UPDATE"):
+                    return pa.table({"num_affected_rows": self.duck.execute(sql).fetchone()})
+                result = self.duck.sql(sql)
                 return pa.table({}) if result is None else result.to_arrow_table()
         except duckdb.Error as error:
             if re.match(r"Catalog Error: Table with name .* does not exist", str(error)):

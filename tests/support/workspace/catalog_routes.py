@@ -1,5 +1,6 @@
 """Unity Catalog's tables, grants and tags."""
 
+from tests.support import volumes
 from tests.support.workspace.routes import page, route
 from tests.support.workspace.rules import found, require
 
@@ -92,3 +93,21 @@ class CatalogRoutes:
     @route("DELETE", "unity-catalog/entity-tag-assignments/*/*/tags/*")
     def delete_tag(self, _, kind, name, key):
         del self._tags(kind, name)[key]
+
+    @route("POST", "unity-catalog/volumes")
+    def new_volume(self, request):
+        require(request["volume_type"] == "MANAGED", "an external volume needs a location")
+        volumes.create(self.folder, request["catalog_name"], f"{request['schema_name']}.{request['name']}")
+
+    @route("PUT", "fs/files/Volumes/*/*/*/*")
+    def put_file(self, request, *parts):
+        path = self.folder.joinpath("Volumes", *parts)
+        found(path.parent.is_dir() or None, "volume")
+        require(request.get("overwrite") == "true" or not path.exists(), "it exists", 409, "ALREADY_EXISTS")
+        path.write_bytes(request["content"])
+
+    @route("DELETE", "fs/files/Volumes/*/*/*/*")
+    def delete_file(self, _, *parts):
+        path = self.folder.joinpath("Volumes", *parts)
+        found(path.exists() or None, "file")
+        path.unlink()
