@@ -4,7 +4,8 @@ A source is a dlt resource that yields Arrow tables under the source's own colum
 what it read in a `Reading`. It yields at least one table, even an empty one, when it knows its columns.
 """
 
-from collections.abc import Callable
+import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +20,9 @@ MESSAGE = "_lm_message"
 """The id of a message: equal bodies with different ids are different rows, and a repeated id is a repeat."""
 FAULT = "_lm_fault"
 """Why the record could not be read, with its line. Silver quarantines such a row."""
-CONTROL_COLUMNS = (ORIGIN, OPERATION, SEQUENCE, MESSAGE, FAULT)
+DELIVERY = "_lm_delivery"
+"""An id of the file that brought the row, where files move and names recur. See `Reading.deliveries`."""
+CONTROL_COLUMNS = (ORIGIN, OPERATION, SEQUENCE, MESSAGE, FAULT, DELIVERY)
 
 DELETE = "delete"
 
@@ -32,6 +35,19 @@ IS_JSON = b"is_json"
 
 class SourceError(Exception):
     """A source cannot be read. The message names the cause and the remedy, and holds no secret."""
+
+
+class MissingColumns(SourceError):
+    """Columns that must be there are not. The caller can tell from `found` whether they were renamed."""
+
+    def __init__(self, message: str, missing: Sequence[str], found: Sequence[str]) -> None:
+        super().__init__(message)
+        self.missing, self.found = tuple(missing), tuple(found)
+
+
+def first_delivery(origin: str) -> str:
+    """The delivery that a row belongs to when it was stored without one."""
+    return hashlib.md5(origin.encode(), usedforsecurity=False).hexdigest()[:16]
 
 
 @dataclass
@@ -50,6 +66,9 @@ class Reading:
 
     replaced: set[str] = field(default_factory=set)
     """Origins whose earlier rows this read replaces: changed files, and removed ones."""
+
+    deliveries: set[str] = field(default_factory=set)
+    """In place of `replaced`, for rows that name their delivery: those whose earlier rows it replaces."""
 
     overlaps: bool = False
     """Rows may repeat earlier reads (a look-back, a redelivery). Only those not yet stored are new."""

@@ -70,8 +70,9 @@ def live_rows(columns, table):
 def scripted(lake, monkeypatch):
     """`db` can be read whole, and `feed` is a broker. The table d.t reads the object t of `db`."""
     script = Script(lake)
+    options = dict.fromkeys(("sheet", "encoding", "missing"), "Any.")
     added = {
-        "scripted": kinds.Kind(("full", "incremental", "cdc"), script.open, table_options={"sheet": "Any."}),
+        "scripted": kinds.Kind(("full", "incremental", "cdc"), script.open, table_options=options),
         "broker": kinds.Kind(("incremental",), script.open, sparse=True),
     }
     for name, kind in added.items():

@@ -36,7 +36,7 @@ def test_a_full_load_appends_only_the_difference(source):
 
 def test_a_retraction_copies_its_row(source):
     source.load(rows((1, "red"), **{ORIGIN: "a.csv", FAULT: "line 2"}))
-    source.load([])
+    source.load([], flags=["--accept-shrink"])
     kept = "_row, id, colour, _source, _origin, _fault"
     assert (
         source.lake.rows(f"select {kept} from d_bronze.t") == [(2**36, 1, "red", "db", "a.csv", "line 2")] * 2
@@ -171,7 +171,7 @@ def test_a_reconciliation_is_held_for_lost_keys_and_not_for_old_versions(source)
 
 @pytest.mark.parametrize(
     ("before", "after", "options", "truncated"),
-    [(100, 0, "", False), (400, 200, "", False), (400, 0, "shrink=allow", False), (400, 0, "", True)],
+    [(100, 1, "", False), (400, 200, "", False), (400, 0, "shrink=allow", False), (400, 0, "", True)],
 )
 def test_what_is_not_held(source, before, after, options, truncated):
     source.tables(f"t,db,t,{options}", header="table,connection,object,options")
@@ -191,5 +191,5 @@ def test_sources_of_one_table_are_compared_apart(source):
     source.tables("t,db,t", "t,db2,u")
     source.shows([{"ID": 1, "Farbe": "rot"}], object="u")
     source.load(rows((1, "red")))
-    source.load([])
+    source.load([], flags=["--accept-shrink"])
     assert source.live("_source, id, farbe") == Counter([("db2", 1, "rot")])

@@ -188,7 +188,9 @@ def test_a_listed_column_that_goes_stops_that_table_alone(source):
     source.load([{"lot_id": 1, "Weight": 2, "body": {}}])
     source.shows([{"a": 2}], object="u")
     output = source.load([{"lot_id": 1, "Weights": 3, "body": {}}], expect=1)
-    assert 'd.t: The source has no column "Weight", which the seeds name. Did you mean "Weights"?' in output
+    assert (
+        'd.t: The source has no column "Weight", which the seeds name. If "Weight" is now "Weights"' in output
+    )
     assert source.live("weight") == Counter([(2,)])
     assert source.live("a", "u") == Counter([(2,)])
     assert "1 failed, 2 loaded" in output

@@ -88,6 +88,6 @@ def test_live_bronze_equals_the_source(source, monkeypatch, seed):
             rows, cut = chance.sample(rows, len(rows)), chance.randint(0, len(rows))
             rest = SourceError("Dropped.") if name in broken else rows[cut:]
             source.shows(rows[:cut], rest, object=name, **reading)
-        source.lake.cli("ingest", expect=int(bool(broken)))
+        source.lake.cli("ingest", "--accept-shrink", expect=int(bool(broken)))
         for name, live in source.records(worlds.keys() - broken).items():
             assert as_counter(live) == as_counter(worlds[name].truth), name

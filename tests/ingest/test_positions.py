@@ -76,7 +76,7 @@ def test_a_source_with_more_is_read_until_it_ends(source):
         ("t,db,t,incremental,,", "elsewhere", [], True),
     ],
 )
-def test_changing_what_a_row_reads_takes_a_fresh_snapshot(
+def test_changing_what_a_row_reads_forgets_its_position_and_no_row(
     source, monkeypatch, row, location, flags, is_fresh
 ):
     source.tables("t,db,t,incremental,,", header=HEADER)
@@ -87,13 +87,13 @@ def test_changing_what_a_row_reads_takes_a_fresh_snapshot(
     seen = []
     source.load(moves_to(2, seen), [{"id": 2}] if is_fresh else [], flags=flags)
     assert seen == [None if is_fresh else 1]
-    assert source.live("id") == Counter([(2,)] if is_fresh else [(1,), (2,)])
+    assert source.live("id") == Counter([(1,), (2,)])
 
 
 def test_a_new_option_keeps_the_rows_of_files_that_were_cleared_away(source):
     source.tables("t,db,t,incremental,,", header=HEADER)
     source.load([{"id": 1, ORIGIN: "gone"}, {"id": 2, ORIGIN: "here"}], replaced={"gone", "here"})
-    source.tables("t,db,t,incremental,,sheet=2", header=HEADER)
+    source.tables("t,db,t,incremental,,encoding=cp1250", header=HEADER)
     source.load([{"id": 3, ORIGIN: "here"}], replaced={"here"})
     assert source.live("id") == Counter([(1,), (3,)])
 

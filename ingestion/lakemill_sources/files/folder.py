@@ -4,20 +4,24 @@ import hashlib
 import os
 import posixpath
 import re
+import shutil
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from fnmatch import fnmatchcase
 from typing import IO, Any
+from urllib.parse import unquote
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from lakemill_sources.contract import SourceError
+from lakemill_sources.contract import MissingColumns, SourceError
+from lakemill_sources.files.reader import format_of
 
 SETTLE_SECONDS = 0.05
 _LONGEST_WAIT = 2.0
@@ -26,6 +30,7 @@ _UNFINISHED = re.compile(
     r"^[.~]|^_(success|started|committed|temporary|delta_log|metadata|common_metadata)|\.(tmp|temp|part|partial|filepart|crdownload|download|inprogress|_copying_|lock|crc)$|~$|^(thumbs\.db|desktop\.ini)$",
     re.I,
 )
+_BLOCK = 2**20
 _TAGS = ("ETag", "etag", "generation")
 _TIMES = ("mtime", "LastModified", "last_modified", "updated", "modify", "created")
 
@@ -39,6 +44,18 @@ class File:
     fingerprint: str
     touched: float
     """When it last changed, or 0 in a store where files appear whole."""
+    modified: str = ""
+    """Its modified date, where a move leaves that as it is."""
+
+    @property
+    def partitions(self) -> dict[str, str | None]:
+        """The values that only its folders' names hold, as in `site=north/`."""
+        pairs = (folder.partition("=") for folder in self.name.split("/")[:-1])
+        return {
+            unquote(name): None if value in ("", "__HIVE_DEFAULT_PARTITION__") else unquote(value)
+            for name, equals, value in pairs
+            if name and equals
+        }
 
     def natural_order(self) -> list[str]:
         """Sorts 9.csv before 10.csv."""
@@ -59,7 +76,20 @@ class Folder:
         with self.explained():
             self.fs, self.root = fsspec.core.url_to_fs(location, **self.storage)
             self.fs.invalidate_cache()
-        self._local = isinstance(self.fs, LocalFileSystem)
+            self._local = isinstance(self.fs, LocalFileSystem)
+            self.identity = self.root if self._local else self.shown
+            self.only = ""
+            """The file's name, where the location is one file's own path. `root` is then its folder."""
+            parent, name = posixpath.split(self.root)
+            is_named_as_a_file = posixpath.splitext(name)[1] and format_of(name)
+            # Such a file may have been cleared away. Other names are looked up only where that costs nothing.
+            if (
+                not self.fs.isdir(self.root)
+                if is_named_as_a_file
+                else self._local and self.fs.isfile(self.root)
+            ):
+                self.root, self.only = parent, name
+        self.keeps_dates = self._local
 
     @contextmanager
     def explained(self, name: str = "") -> Iterator[None]:
@@ -78,6 +108,8 @@ class Folder:
                     if len(secret) > 5 and secret not in self.shown
                     else message
                 )
+            if isinstance(error, MissingColumns):
+                raise MissingColumns(message, error.missing, error.found) from None
             raise SourceError(message) from None
 
     def path_of(self, name: str) -> str:
@@ -85,6 +117,8 @@ class Folder:
 
     def find(self, pattern: str) -> list[File]:
         """By name. A folder stands for all that is in it. Letter case counts only where it must."""
+        if self.only:
+            return self._only_file(pattern)
         with self.explained(pattern):
             if not re.search(r"[*?]", pattern) and self.fs.isfile(self.path_of(pattern)):
                 return [self._file(self.fs.info(self.path_of(pattern)) | {"name": self.path_of(pattern)})]
@@ -98,6 +132,22 @@ class Folder:
                 raise SourceError(f"The folder {self.shown} does not exist. Check the connection's location.")
             found = {file.name: file for file in self._walk(start, steps or ["**"])}
         return [found[name] for name in sorted(found)]
+
+    def _only_file(self, pattern: str) -> list[File]:
+        name = pattern.replace("\\", "/").rpartition("/")[2].lower()
+        is_meant = fnmatchcase(self.only.lower(), name.replace("[", "[[]"))
+        if not is_meant and posixpath.splitext(name)[1] and format_of(name):
+            raise SourceError(
+                f'The location is the file {self.only}, so it holds no "{pattern}". Make the location that'
+                f" file's folder, or the object {self.only}."
+            )
+        with self.explained():
+            path = self.path_of(self.only)
+            if self.fs.isfile(path):
+                return [self._file(self.fs.info(path) | {"name": path})]
+            if self._local and not self.fs.isdir(self.root):
+                raise SourceError(f"The folder of {self.shown} does not exist. Check the location.")
+        return []
 
     def _walk(self, folder: str, steps: Sequence[str], depth: int = 0) -> Iterator[File]:
         # fsspec's glob passes over a folder that it may not list, whose files would then count as deleted.
@@ -120,11 +170,12 @@ class Folder:
                 yield self._file(entry)
 
     def _file(self, entry: Mapping[str, Any]) -> File:
-        path, touched = entry["name"], 0.0
+        path, touched, modified = entry["name"], 0.0, ""
         if self._local:
             # The change time moves even when a copy keeps the old size and modified date.
             stat = os.stat(path)  # noqa: PTH116
             marks: list[Any] = [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
+            modified = str(stat.st_mtime_ns)
             touched = stat.st_mtime if sys.platform == "win32" else stat.st_ctime
         else:
             # Listing a folder and asking about one file may spell the same stamp differently.
@@ -136,7 +187,7 @@ class Folder:
         name = path.removeprefix(self.root.rstrip("/") + "/").encode("utf-8", "backslashreplace").decode()
         fingerprint = hashlib.blake2b(repr(marks).encode(), digest_size=8).hexdigest() if marks else ""
         size = marks[0] if marks else entry.get("size")
-        return File(path, name, size, "empty" if marks and size == 0 else fingerprint, touched)
+        return File(path, name, size, "empty" if marks and size == 0 else fingerprint, touched, modified)
 
     def unfinished(self, files: Sequence[File], settle: float) -> list[File]:
         """Those still being written. Tables share the wait, as it runs from the last change."""
@@ -162,6 +213,25 @@ class Folder:
                     f"{file.name} changed while it was being read. The next run reads it again."
                 )
 
+    def content_of(self, file: File, size: int | None = None) -> str:
+        """A digest of its bytes, or of the first `size`."""
+        with self.open(file) as stream:
+            return _content(stream, size)
+
+    @contextmanager
+    def open_with_content(self, file: File) -> Iterator[tuple[IO[bytes], str]]:
+        """The file and the digest of its bytes. A remote one is fetched once for both."""
+        with (
+            self.open(file) as stream,
+            nullcontext(stream) if self._local else tempfile.TemporaryFile() as own,
+        ):
+            if own is not stream:
+                shutil.copyfileobj(stream, own, _BLOCK)
+                own.seek(0)
+            content = _content(own, None)
+            own.seek(0)
+            yield own, content
+
     def _changed(self, file: File) -> bool:
         self.fs.invalidate_cache(file.path)
         try:
@@ -169,6 +239,14 @@ class Folder:
             return self._file(entry | {"name": file.path}).fingerprint != file.fingerprint
         except FileNotFoundError:
             return True
+
+
+def _content(stream: IO[bytes], size: int | None) -> str:
+    digest, left = hashlib.sha256(), sys.maxsize if size is None else size
+    while left and (block := stream.read(min(left, _BLOCK))):
+        digest.update(block)
+        left -= len(block)
+    return digest.hexdigest()[:20]
 
 
 def _open_for_writing(path: str) -> bool:

@@ -7,7 +7,14 @@ from typing import IO
 
 import pyarrow as pa
 
-from lakemill_sources.contract import CONTROL_COLUMNS, ORIGIN, SOURCE_NAME, Reading, SourceError
+from lakemill_sources.contract import (
+    CONTROL_COLUMNS,
+    ORIGIN,
+    SOURCE_NAME,
+    MissingColumns,
+    Reading,
+    SourceError,
+)
 from lakemill_sources.files.batches import field_name
 from lakemill_sources.files.columnar import read_parquet
 from lakemill_sources.files.delimited import read_delimited
@@ -49,7 +56,7 @@ class Reader:
             for number, table in enumerate(self._parse(stream, name, format)):
                 # JSON leaves out what is empty, so there an absent field proves nothing.
                 if number == 0 and format not in ("json", "jsonl"):
-                    check_required(table, self.layout)
+                    check_required(table, self.layout, name)
                 if format in ("csv", "excel"):
                     table = self._respelled(table)
                 yield table.append_column(ORIGIN, pa.repeat(marker, len(table)))
@@ -81,13 +88,17 @@ class Reader:
 
         return note
 
+    def spelling_of(self, name: str) -> str:
+        """How this table's files first spelled a heading."""
+        spelling: str = self.reading.position.setdefault("headings", {}).setdefault(_heading_key(name), name)
+        return spelling
+
     def _respelled(self, table: pa.Table) -> pa.Table:
         """Headings that differ only in case or spacing, from file to file, keep their first spelling."""
-        spellings = self.reading.position.setdefault("headings", {})
         names = [field_name(field) for field in table.schema]
-        keys = {name: "".join(name.casefold().split()) for name in names if name not in CONTROL_COLUMNS}
+        keys = {name: _heading_key(name) for name in names if name not in CONTROL_COLUMNS}
         counts = Counter(keys.values())
-        first = {name: spellings.setdefault(key, name) for name, key in keys.items() if counts[key] == 1}
+        first = {name: self.spelling_of(name) for name, key in keys.items() if counts[key] == 1}
         if all(name == spelling for name, spelling in first.items()):
             return table
         fields = []
@@ -98,14 +109,20 @@ class Reader:
         return pa.table(table.columns, schema=pa.schema(fields))
 
 
-def check_required(table: pa.Table, layout: Layout) -> None:
+def _heading_key(name: str) -> str:
+    return "".join(name.casefold().split())
+
+
+def check_required(table: pa.Table, layout: Layout, file: str) -> None:
     names = list(
         dict.fromkeys(field_name(field) for field in table.schema if field.name not in CONTROL_COLUMNS)
     )
     if absent := missing(layout.required, names):
         # The names found are not listed: in a file that has lost its header, they are values.
         listed = ", ".join(f'"{name}"' for name in absent)
-        raise Unreadable(
-            f"it has no column {listed} among its {len(names)}. Mend its header, or the name in the seeds. "
-            "If it was misread, set `header_row` or `separator`."
+        raise MissingColumns(
+            f"{file}: it has no column {listed} among its {len(names)}. Mend its header, or the name in the "
+            "seeds. If it was misread, set `header_row` or `separator`.",
+            absent,
+            names,
         )

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pyarrow as pa
 
-from lakemill_sources.contract import SEQUENCE, Reading
+from lakemill_sources.contract import SEQUENCE, MissingColumns, Reading, SourceError
 from lakemill_sources.sql.columns import empty
 from lakemill_sources.sql.cursor import Cursor
 from lakemill_sources.sql.database import Database, Table
@@ -51,7 +51,13 @@ def _whole(database: Database, table: Table, read: Read, reading: Reading) -> It
 
 
 def _by_cursor(database: Database, table: Table, read: Read, reading: Reading) -> Iterator[pa.Table]:
-    table, column = database.cursor(table, read.cursor)
+    try:
+        table, column = database.cursor(table, read.cursor)
+    except SourceError as error:
+        names = [column.name for column in table.columns]
+        if read.cursor.lower() in map(str.lower, names):
+            raise
+        raise MissingColumns(str(error), [read.cursor], names) from None
     cursor = Cursor(database, table, column, read.where, read.lookback, read.zone)
     saved = reading.position.get("cursor")
     if saved and not _is_due(table, read, reading):
@@ -90,7 +96,7 @@ def _by_changes(database: Database, table: Table, read: Read, reading: Reading) 
 def _snapshot(database: Database, table: Table, read: Read, reading: Reading) -> Iterator[pa.Table]:
     """A first read, or a reconciliation."""
     yield from _or_empty(scan(database, table, read.where, read.parallel), table)
-    reading.overlaps = read.keep_missing and "snapshot" in reading.position
+    reading.overlaps = read.keep_missing and bool(reading.position or reading.forgotten)
     reading.whole = not reading.overlaps
     reading.position.update(snapshot=datetime.now(UTC).isoformat(), shape=_shape(table))
 

@@ -34,6 +34,8 @@ class Request:
     """Source columns that the seeds name. A file that lacks one is an error."""
     secret: Callable[[str], str | None]
     """Looks up a secret of the connection, such as `password`, in dlt's configuration."""
+    renamed: tuple[tuple[str, ...], ...] = ()
+    """For each column that the source has renamed, all its names. Any will do, so none is `required`."""
 
 
 @dataclass(frozen=True)

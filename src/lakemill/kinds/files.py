@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 SETTLE_HELP = "How long a file must lie still before it is read, such as `5m`, for slow writers on a share."
 SETTLE: Parsers = {"settle": (lambda text: duration(text).total_seconds(), "a duration such as 30s or 5m")}
+_MISSING: Parsers = {"missing": (lambda text: ("delete", "keep").index(text.lower()), "delete or keep")}
 # fsspec's own names for what S3, Azure, Google Cloud Storage, SFTP, FTP and SMB need.
 _STORAGE_SECRETS = (
     *("key", "secret", "token", "endpoint_url"),
@@ -63,21 +64,23 @@ def _open(request: Request) -> "DltResource":
         layout=layout_of(request),
         where=request.where,
         storage=storage_of(request),
+        one_of=request.renamed,
         reading=request.reading,
         **parsed(request.feed, SETTLE),
     )
 
 
 def _check(feed: Feed) -> Iterator[str]:
-    yield from refusals(feed, {**LAYOUT, **SETTLE})
+    yield from refusals(feed, {**LAYOUT, **SETTLE, **_MISSING})
 
 
 _OPTIONS = {**LAYOUT_OPTIONS, "settle": SETTLE_HELP}
+_MISSING_HELP = "`keep` to keep the rows that a changed or removed file no longer has. By default `delete`."
 KIND = Kind(
     ("full", "incremental"),
     _open,
     _OPTIONS,
-    _OPTIONS,
+    {**_OPTIONS, "missing": _MISSING_HELP},
     _check,
     reads_folder=True,
     holds=("parquet", "delta", "csv"),

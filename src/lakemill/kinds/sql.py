@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 from lakemill.kinds import Kind, Request
 from lakemill.seeds.cells import CellError, duration
 from lakemill.seeds.records import Feed
-from lakemill.seeds.tables import MOVING
 
 if TYPE_CHECKING:
     from dlt.extract import DltResource
@@ -25,7 +24,7 @@ CONNECTION_OPTIONS = {
 TABLE_OPTIONS = {
     "lookback": "How far behind the cursor a read starts, to catch late commits. By default 2h, or 1000.",
     "reconcile": "How often everything is read again, to find deletes: a duration (1d) or `never`.",
-    "missing": "`keep` to keep the rows that a reconciliation no longer finds. By default `delete`.",
+    "missing": "`keep` to keep the rows that the source no longer shows. By default `delete`.",
     "parallel": CONNECTION_OPTIONS["parallel"],
 }
 
@@ -58,8 +57,6 @@ def open_table(request: Request) -> "DltResource":
         cursor=feed.cursor if feed.load == "incremental" else "",
         lookback=_lookback(options["lookback"]) if "lookback" in options else None,
         reconcile=_reconcile(options.get("reconcile", "never" if changes else "1d")),
-        # Rows that have aged out of a moving filter are still in the source.
-        keep_missing=options.get("missing", "").lower() == "keep" or bool(MOVING.search(feed.where)),
         changes=changes,
         keys=feed.keys,
         parallel=int(options["parallel"]) if "parallel" in options else None,

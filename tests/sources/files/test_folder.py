@@ -58,8 +58,8 @@ def both(lake):
         "d", tables="table,connection,object,load,keys\nwhole,c,*.csv,,id\nadded,c,*.csv,incremental,id\n"
     )
 
-    def ids(expect=0):
-        output = lake.cli("ingest", expect=expect).output
+    def ids(expect=0, *flags):
+        output = lake.cli("ingest", *flags, expect=expect).output
         return output, *("".join(id_ for (id_,) in live(lake, table, "id")) for table in ("whole", "added"))
 
     return (lambda name, text: lake.write(f"data [2026]/{name}", text)), ids
@@ -90,6 +90,7 @@ def test_no_mishap_looks_like_an_emptied_source(both):
     for mishap, message in [
         (lambda: write("a.csv", "code,name\nk,x\n"), 'a.csv: it has no column "id"'),
         (lambda: write("a.csv", ""), "no bytes at all"),
+        (lambda: write("a.csv", "id,name\n"), "would shrink from 1 row to 0"),
         (file.unlink, 'No file matches "*.csv"'),
         (file.parent.rmdir, "does not exist"),
     ]:
@@ -98,7 +99,7 @@ def test_no_mishap_looks_like_an_emptied_source(both):
         assert message in " ".join(output.split())
         assert found == ["1", "1"]
     write("a.csv", "id,name\n")
-    assert ids()[1:] == ("", "")
+    assert ids(0, "--accept-shrink")[1:] == ("", "1")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells that a file is open for writing")

@@ -1,18 +1,27 @@
 """The SQL that compares landed rows with bronze and appends the difference. Both engines run the same."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
 
-from lakemill.pipeline.ingest.canonical import decimal_digits
-from lakemill.pipeline.ingest.columns import SYSTEM, Layout, fold
+from lakemill.pipeline.ingest.columns import SYSTEM, Entry, Layout, fold
 from lakemill.pipeline.ingest.explode import DIGEST
 from lakemill.pipeline.ingest.ledger import Attempt
+from lakemill.pipeline.ingest.listed import reads_origin
 from lakemill.pipeline.ingest.read import Read
 from lakemill.pipeline.ingest.shape import CONTROLS, EXPLODED, NUMBER
 from lakemill.warehouse import Warehouse
+from lakemill.warehouse.row_hashes import row_hashes
 from lakemill_sources import contract
 
 ROWS_A_LOAD = 2**36
 _RETRACT = "'retract'"
+# As `contract.first_delivery`.
+_DELIVERY = "coalesce(_delivery, substr(md5(_origin), 1, 16))"
+
+
+def extra_columns(read: Read) -> list[str]:
+    """Text columns of bronze's own that only some tables have."""
+    return [*(EXPLODED if read.exploder else ()), *["_delivery"] * bool(read.reading.deliveries)]
 
 
 class Changes:
@@ -22,7 +31,7 @@ class Changes:
         self.warehouse, self.read, self.layout = warehouse, read, layout
         self.bronze = warehouse.table(f"{read.feed.domain}_bronze", read.feed.table)
         self.source = warehouse.literal(read.feed.source)
-        self.columns = [*layout.types, *(EXPLODED if read.exploder else ())]
+        self.columns = [*layout.types, *extra_columns(read)]
         self.left_out = ""
         """A table with the place, as `_row`, of each landed row that must not reach bronze."""
 
@@ -102,21 +111,102 @@ class Changes:
     def count_live(self, sources: Sequence[str]) -> str:
         return f"select count(*) as live from {self._live(sources)}"
 
-    def count_keys(self, *, landed: bool) -> str | None:
-        """Counts the undeleted keys in bronze or in the read. None when no key is a column of its own."""
-        source, keys = self.read.feed.source, set(map(fold, self.read.feed.keys))
-        columns = {
-            self.warehouse.quote(entry.column)
-            for entry in self.layout.entries
-            if entry.source == source and entry.column and keys & {fold(entry.field), fold(entry.name)}
-        }
-        if not columns:
+    def count_keys(self, retracted: str) -> str | None:
+        """Counts the undeleted keys `earlier` and `later` than this load, and those `lost` in it.
+
+        None when the keys are not all columns of their own.
+        """
+        values = self._values(self.read.feed.keys)
+        if not values:
             return None
+        keys = ", ".join(f"k{number}" for number in range(len(values)))
+        named = ", ".join(f"{value} as k{number}" for number, value in enumerate(values))
+        # A delete outweighs any number of versions.
+        state = "case when _op = 'delete' then 2 else 1 end"
+        live = self._live([self.read.feed.source])
         return f"""
-            select count(*) as live from (
-                select 1 as one from {self._landed() if landed else self._live([source])}
-                group by {", ".join(sorted(columns))} having count(case when _op = 'delete' then 1 end) = 0
+            select count(case when was = 1 then 1 end) as earlier,
+                count(case when stays = 1 then 1 end) as later,
+                count(case when was = 1 and stays = 0 then 1 end) as lost
+            from (
+                select max(was) as was, max(stays) as stays from (
+                    select {named}, {state} as was, 0 as stays from {live}
+                    union all select {named}, 0, {state} from {live} where _row not in ({retracted})
+                    union all select {named}, 0, {state} from {self._landed()}
+                ) as each_row group by {keys}
             ) as each_key"""
+
+    def shrunk_deliveries(self) -> str:
+        """Each file that would lose over half of its rows: `origin`, and its rows `earlier` and `later`."""
+        return f"""
+            select max(_origin) as origin, count(was) as earlier, count(stays) as later from (
+                select {_DELIVERY} as delivery, _origin, 1 as was, cast(null as int) as stays
+                from {self._live([self.read.feed.source])}
+                where {self._is_replaced() if self.read.origins else "false"}
+                union all select _delivery, _origin, cast(null as int), 1 from {self._landed()}
+            ) as each_row group by delivery having count(stays) * 2 < count(was)"""
+
+    def _is_replaced(self) -> str:
+        own = _DELIVERY if self.read.reading.deliveries else "_origin"
+        return f"{own} in (select origin from {self.read.origins})"
+
+    def _is_superseded(self) -> str:
+        """Whether the read shows a row of the same key: under a cursor, one that nothing orders after it."""
+        feed = self.read.feed
+        if not feed.keys:
+            return "false"
+        if not self._values(feed.keys) and self.read.keeps_missing:
+            if feed.load == "full":
+                raise contract.SourceError("With the load full, missing=keep needs keys that are columns.")
+            return "false"
+        by_cursor = feed.cursor and feed.load != "full" and not self.read.origins
+        names = (*feed.keys, feed.cursor, *feed.order_by) if by_cursor else feed.keys
+        types = {value: type_ for name in names for value, type_ in self._values([name]).items()}
+        if not types:
+            return "false"
+        digest = " || ':' || ".join(
+            f"cast({part} as {self.warehouse.sql_type('text')})" for part in row_hashes(self.warehouse, types)
+        )
+        return f"{digest} in (select {digest} from {self._landed()})"
+
+    def _values(self, names: Iterable[str]) -> dict[str, str]:
+        """SQL for the values of these fields, with their types. Empty unless each is a column of its own."""
+        entries = [entry for entry in self.layout.entries if entry.source == self.read.feed.source]
+        found: dict[str, str] = {}
+        for name in names:
+            spellings = next((each for each in self.read.renamed if fold(name) in map(fold, each)), (name,))
+            own = {entry.column for spelling in spellings for entry in _exactly(spelling, entries)}
+            if not own - {None}:
+                return {}
+            found |= {sql: type_ for sql, (type_, columns) in self._compared.items() if own & columns}
+        return found
+
+    @cached_property
+    def _compared(self) -> dict[str, tuple[str, set[str | None]]]:
+        """SQL for each value that rows are compared by, with its type and its bronze columns.
+
+        A row whose value only comes under the column's new name has not changed.
+        """
+        layout, quote = self.layout, self.warehouse.quote
+        entries = [entry for entry in layout.entries if entry.source == self.read.feed.source]
+        groups = {column: [column] for column in layout.types}
+        for names in self.read.renamed:
+            columns = dict.fromkeys(e.column for name in names for e in _exactly(name, entries) if e.column)
+            # One that the source fills beside the column is another column now.
+            filled = [column for column in columns if column in layout.fills]
+            for type_ in {layout.types[column] for column in columns}:
+                alike = [
+                    c for c in columns if layout.types[c] == type_ and c not in filled[1:] and c in groups
+                ]
+                for column in alike[1:]:
+                    groups[alike[0]] += groups.pop(column)
+        return {
+            f"coalesce({', '.join(map(quote, columns))})" if columns[1:] else quote(column): (
+                layout.types[column],
+                set(columns),
+            )
+            for column, columns in groups.items()
+        }
 
     def _by_message(self) -> str:
         """Retractions count too: one is all that retention leaves of an expired message."""
@@ -135,11 +225,17 @@ class Changes:
         read, reading = self.read, self.read.reading
         scope, gone = among, "true"
         if not reading.whole:
-            gone = f"_origin in (select origin from {read.origins})" if read.origins else "false"
+            gone = self._is_replaced() if read.origins else "false"
             if not reading.overlaps:
                 scope, gone = gone, "true"
             elif not read.origins:
                 scope += self._from_cursor()
+                # Were the earlier of two rows that the cursor cannot order to stay, a change back to it would
+                # pass for a repeat.
+                gone = self._is_superseded() if read.feed.cursor else gone
+        if read.keeps_missing and (reading.whole or read.origins):
+            superseded = self._is_superseded()
+            gone = superseded if gone == "true" else f"{gone} and {superseded}"
         hashes = self._hashes()
         keys = ", ".join(hashes)
         hashed = ", ".join(f"{sql} as {name}" for name, sql in hashes.items())
@@ -149,7 +245,7 @@ class Changes:
         if read.shape.rows:
             sides.append(f"select {hashed}, _n, 1 from {self._landed()} where {among}")
         kept = {"true": "", "false": " and side = 1"}.get(
-            gone, f" and (side = 1 or id in (select _row from {self.bronze} where {gone}))"
+            gone, f" and (side = 1 or id in (select _row from {self.bronze} where {scope} and {gone}))"
         )
         return f"""
             with hashed as ({narrow(" union all ".join(sides))}),
@@ -175,16 +271,18 @@ class Changes:
     def _hashes(self) -> dict[str, str]:
         """Computed on both sides for each comparison and never stored, so an engine may change its hash."""
         read = self.read
-        compared = {**self.layout.types, **dict.fromkeys(("_op", "_sequence", "_message", "_fault"), "text")}
-        # In a full load, a row that moves to another file has not changed, unless its file orders it.
-        by_origin = read.feed.load != "full" or not read.reading.whole or "_origin" in read.feed.order_by
-        if by_origin and read.shape.controls[contract.ORIGIN]:
+        compared = {sql: type_ for sql, (type_, _) in self._compared.items()}
+        compared |= dict.fromkeys(("_op", "_sequence", "_message", "_fault"), "text")
+        # In a full load, a row that moves to another file has not changed, unless silver reads its file.
+        by_origin = read.feed.load != "full" or not read.reading.whole or reads_origin(read.table, read.feed)
+        if read.reading.deliveries:
+            compared[_DELIVERY] = "text"
+        elif by_origin and read.shape.controls[contract.ORIGIN]:
             compared["_origin"] = "text"
-        quoted = {self.warehouse.quote(name): type_ for name, type_ in compared.items()}
         if read.exploder:
             # A version of a parent is stored with all its items, those that did not change too.
-            quoted[f"right(_version, {DIGEST})"] = "text"
-        return _duckdb_hashes(quoted) if self.warehouse.engine == "duckdb" else _spark_hashes(quoted)
+            compared[f"right(_version, {DIGEST})"] = "text"
+        return {f"h{n}": sql for n, sql in enumerate(row_hashes(self.warehouse, compared), 1)}
 
     def _landed(self) -> str:
         """The landed rows, under bronze's names and types."""
@@ -202,7 +300,7 @@ class Changes:
             "_sequence": control(contract.SEQUENCE),
             "_message": control(contract.MESSAGE),
             "_fault": control(contract.FAULT),
-            **{column: control(name) for column, name in EXPLODED.items() if read.exploder},
+            **{column: control(f"_lm{column}") for column in extra_columns(read)},
         }
         for column, type_ in self.layout.types.items():
             values = [slot.landing for slot in self.layout.fills.get(column, ())] or ["null"]
@@ -210,7 +308,12 @@ class Changes:
             columns[warehouse.quote(column)] = cast[0] if len(cast) == 1 else f"coalesce({', '.join(cast)})"
         listed = ", ".join(f"{sql} as {name}" for name, sql in columns.items())
         kept = f" where {NUMBER} not in (select _row from {self.left_out})" if self.left_out else ""
-        return f"(select {listed} from {read.relation}{kept}) as landed"
+        rows = (
+            f"from {read.relation}{kept}"
+            if read.shape.rows
+            else f"from (select 0 as {NUMBER}) as no where false"
+        )
+        return f"(select {listed} {rows}) as landed"
 
     def _live(self, sources: Sequence[str], load: int = 0) -> str:
         load = load or self.read.history.committed
@@ -242,19 +345,6 @@ class Changes:
         )
 
 
-def _duckdb_hashes(columns: Mapping[str, str]) -> dict[str, str]:
-    # A 128-bit decimal hashes as the xor of its halves, so 1 and -2 would collide.
-    values = [
-        f"cast({name} as varchar)" if sum(decimal_digits(type_) or ()) > 18 else name
-        for name, type_ in columns.items()
-    ]
-    return {"h1": f"hash({', '.join(values)})", "h2": f"hash({', '.join(reversed(values))})"}
-
-
-def _spark_hashes(columns: Mapping[str, str]) -> dict[str, str]:
-    # Spark's own hashes skip nulls, so (1, null) would equal (null, 1). Lengths keep values apart.
-    texts = [
-        f"hex({name})" if type_ == "binary" else f"cast({name} as string)" for name, type_ in columns.items()
-    ]
-    values = [f"coalesce(concat(cast(length({text}) as string), ':', {text}), '-')" for text in texts]
-    return {"h1": f"md5(concat({', '.join(values)}))"}
+def _exactly(name: str, entries: Iterable[Entry]) -> list[Entry]:
+    """The entries of a field, and not of a path's root."""
+    return [entry for entry in entries if fold(name) in (fold(entry.field), fold(entry.name))]

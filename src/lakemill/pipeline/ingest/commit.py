@@ -6,19 +6,16 @@ from dataclasses import replace
 from lakemill.governance.erasure.loading import leave_out
 from lakemill.governance.erasure.registry import Registry
 from lakemill.pipeline.ingest import resident
-from lakemill.pipeline.ingest.changes import Changes
+from lakemill.pipeline.ingest.changes import Changes, extra_columns
 from lakemill.pipeline.ingest.columns import SYSTEM, Layout, lay_out, retired
 from lakemill.pipeline.ingest.difference import Store, compare
+from lakemill.pipeline.ingest.hold import why_held
 from lakemill.pipeline.ingest.ledger import Attempt, Record
-from lakemill.pipeline.ingest.listed import require
+from lakemill.pipeline.ingest.listed import require, unexplained_rename
 from lakemill.pipeline.ingest.outcome import Loaded
 from lakemill.pipeline.ingest.read import Read
 from lakemill.pipeline.ingest.repeats import seal
-from lakemill.pipeline.ingest.shape import EXPLODED
 from lakemill.warehouse import Warehouse
-
-# A full load is held when it would lose more than this many rows, and more than half.
-HELD_ABOVE = 100
 
 
 def outcome(read: Read, status: str, message: str = "") -> Loaded:
@@ -27,32 +24,48 @@ def outcome(read: Read, status: str, message: str = "") -> Loaded:
 
 
 def apply(
-    warehouse: Warehouse, store: Store, read: Read, attempt: Attempt, book: Registry, *, accept_shrink: bool
+    warehouse: Warehouse,
+    store: Store,
+    read: Read,
+    attempt: Attempt,
+    registry: Registry,
+    *,
+    accept_shrink: bool,
 ) -> Record:
     """Append what changed. Nothing reads it until the record is written."""
     history, source = read.history, read.feed.source
     if read.is_repeat:
-        return Record(attempt, outcome(read, "unchanged"))
+        return Record(attempt, outcome(read, "unchanged"), accepted=accept_shrink)
     if read.in_engine:
         read.relation = resident.stage(warehouse, store, read.start(), read.shape)
         read.finish()
     layout = _layout(read, {})
     present = [entry for entry in layout.entries if entry.source == source and entry.present]
     if present and not read.kind.sparse:
-        require(read.required, present)
+        require(read.table, read.feed, read.wanted, read.known, present)
+    # A whole read of a table with no history leaves no earlier row in silver.
+    has_past = read.table.history == "scd2" or not read.reading.whole or read.keeps_missing
+    why = has_past and unexplained_rename(read.table, read.feed, read.wanted, read.known, present)
+    if why and not accept_shrink:
+        return Record(attempt, outcome(read, "held", why))
     stored = {entry.column for entry in history.entries}
-    if not history.committed or not layout.types.keys() <= stored or read.exploder:
+    if not history.committed or not layout.types.keys() <= stored or extra_columns(read):
         layout = _widen(warehouse, read)
 
     changes = Changes(warehouse, read, layout)
-    found = compare(changes, store, read.shape.rows - leave_out(changes, store, book))
+    found = compare(changes, store, read.shape.rows - leave_out(changes, store, registry))
     added, retracted = found.added, found.retracted
-    if not accept_shrink and (why := _hold(warehouse, changes, read, retracted - added)):
+    accepted = accept_shrink or read.reading.truncated or read.feed.options.get("shrink") == "allow"
+    if not accepted and (why := why_held(changes, found)):
         return Record(attempt, outcome(read, "held", why))
 
     entries = retired(layout.entries, read.replaces)
     reshaped = entries != history.entries or source not in history.sources
-    if (added or retracted or reshaped) and warehouse.engine != "duckdb" and found.may_have_dead_rows:
+    if (
+        (added or retracted or reshaped)
+        and not warehouse.traits.has_transactions
+        and found.may_have_dead_rows
+    ):
         # With no transaction, a load that died may have left rows, which this commit would make visible.
         warehouse.execute(f"delete from {changes.bronze} where _load > {history.committed}")
     if added or retracted:
@@ -74,6 +87,7 @@ def apply(
         replace(result, rows_added=added, rows_retracted=retracted, drift=layout.drift),
         position if position != history.positions.get(source) else None,
         entries if entries != history.entries or not history.committed else None,
+        accepted=accept_shrink or read.reading.truncated,
     )
 
 
@@ -90,7 +104,7 @@ def _widen(warehouse: Warehouse, read: Read) -> Layout:
     physical = warehouse.columns(schema, name) if read.history.may_exist else {}
     read.history.may_exist = True
     layout = _layout(read, physical)
-    wanted = {**layout.types, **SYSTEM, **dict.fromkeys(EXPLODED if read.exploder else (), "text")}
+    wanted = {**layout.types, **SYSTEM, **dict.fromkeys(extra_columns(read), "text")}
     if physical:
         warehouse.add_columns(schema, name, {c: type_ for c, type_ in wanted.items() if c not in physical})
     else:
@@ -103,28 +117,3 @@ def _without_keyless_deletes(warehouse: Warehouse, bronze: str, attempt: Attempt
     own = f"from {bronze} where _load = {attempt.load}"
     warehouse.execute(f"delete {own} and _op = 'delete' and _item is null")
     return int(warehouse.rows(f"select count(*) as added {own} and _op <> 'retract'")[0]["added"])
-
-
-def _hold(warehouse: Warehouse, changes: Changes, read: Read, lost: int) -> str:
-    """Why the load must wait for someone, if it must: a table in mid-refresh looks like an emptied one."""
-    reading, feed = read.reading, read.feed
-    allowed = reading.truncated or feed.options.get("shrink", "").lower() == "allow"
-    if lost <= HELD_ABOVE or allowed or not (reading.whole or feed.load == "full"):
-        return ""
-
-    def count(query: str | None) -> int:
-        return int(warehouse.rows(query)[0]["live"]) if query else 0
-
-    if feed.load != "full" and (stored := changes.count_keys(landed=False)):
-        # Bronze holds a key's earlier versions too, and a fresh read rightly lacks those.
-        live = count(stored)
-        lost = live - count(changes.count_keys(landed=True) if read.shape.rows else None)
-    else:
-        live = count(changes.count_live([feed.source]))
-    if lost <= HELD_ABOVE or lost * 2 <= live:
-        return ""
-    return (
-        f"It would shrink from {live:,} rows to {live - lost:,}, so nothing was changed. If that is right,"
-        f" run again with --accept-shrink --select {feed.domain}.{feed.table}."
-        " The option shrink=allow accepts it always."
-    )

@@ -31,7 +31,7 @@ def compare(changes: Changes, store: Store, landed: int) -> Difference:
     warehouse = changes.warehouse
 
     def narrow(hashed: str) -> str:
-        if warehouse.engine != "duckdb" or landed < FEWEST_ROWS_TO_SKETCH:
+        if not warehouse.traits.is_embedded or landed < FEWEST_ROWS_TO_SKETCH:
             return hashed
         from lakemill.pipeline.ingest.sketch import write_suspects
 
@@ -43,7 +43,8 @@ def compare(changes: Changes, store: Store, landed: int) -> Difference:
     query = changes.difference(narrow)
     if not query:
         return Difference(landed)
-    if warehouse.engine != "duckdb" and landed <= MOST_ROWS_TO_LIST and (listed := _listed(changes, query)):
+    may_list = not warehouse.traits.is_embedded and landed <= MOST_ROWS_TO_LIST
+    if may_list and (listed := _listed(changes, query)):
         return listed
     table = store("difference", query)
     counts = warehouse.rows(f"select side, count(*) as counted from {table} group by side")

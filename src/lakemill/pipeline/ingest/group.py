@@ -22,7 +22,7 @@ class Group:
     warehouse: Warehouse
     store: Store
     ledger: Ledger
-    book: Registry
+    registry: Registry
     leases: Mapping[str, Held]
     accept_shrink: bool
     polling: bool
@@ -39,7 +39,7 @@ class Group:
         record = self._append(read)
         self._reads.append(read)
         self._records.append(record)
-        if _loaded(record) and self.warehouse.engine == "duckdb":
+        if _loaded(record) and self.warehouse.traits.has_transactions:
             self._settle(read, record)
         elif _loaded(record):
             self._uncommitted.append(len(self._reads) - 1)
@@ -62,9 +62,9 @@ class Group:
         def work() -> Record:
             with warehouse.transaction():
                 record = apply(
-                    warehouse, self.store, read, attempt, self.book, accept_shrink=self.accept_shrink
+                    warehouse, self.store, read, attempt, self.registry, accept_shrink=self.accept_shrink
                 )
-                if _loaded(record) and warehouse.engine == "duckdb":
+                if _loaded(record) and warehouse.traits.has_transactions:
                     self._write([record])
             return record
 

@@ -61,7 +61,7 @@ def ingest(
                 return []
             ledger = Ledger(warehouse, selection.domains, run_id)
             square_with_ledger(warehouse, ledger, selection.tables)
-            book = Registry(warehouse)
+            registry = Registry(warehouse)
         creating = frozenset(
             name for name, rule in read_catalogue(project).items() if rule.column == "creates"
         )
@@ -71,7 +71,7 @@ def ingest(
             for feed in (as_read(project, feed) for feed in table.feeds if feed.active):
                 listed = listed_columns(table, feed, creating)
                 waiting.append(Read(table, feed, history, secrets, listed, reload))
-        job = _Job(project, ledger, book, leases, waiting, len(waiting), accept_shrink, polling, progress)
+        job = _Job(project, ledger, registry, leases, waiting, len(waiting), accept_shrink, polling, progress)
         return job.run()
 
 
@@ -79,7 +79,7 @@ def ingest(
 class _Job:
     project: Project
     ledger: Ledger
-    book: Registry
+    registry: Registry
     leases: dict[str, Held]
     waiting: deque[Read]
     total: int
@@ -100,13 +100,15 @@ class _Job:
                     read.close()
                 landing.clear()
             for read, record in zip(landing.reads, records, strict=True):
-                sweep_after(self.project, read, self.book)
+                sweep_after(self.project, read, self.registry)
                 self._conclude(read, record)
         return list(self.results.values())
 
     def _commit(self, warehouse: Warehouse, store: Store, reads: list[Read]) -> list[Record]:
         limit_memory(warehouse, LEAST_MIB, max(_mib_a_thread(read.shape) for read in reads))
-        group = Group(warehouse, store, self.ledger, self.book, self.leases, self.accept_shrink, self.polling)
+        group = Group(
+            warehouse, store, self.ledger, self.registry, self.leases, self.accept_shrink, self.polling
+        )
         for read in reads:
             self._show("Storing", read)
             group.add(read)

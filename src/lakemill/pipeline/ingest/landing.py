@@ -109,12 +109,9 @@ class Landing:
                 yield self._item(f"rows{number}", batch)
                 watch(read)
             reading = read.reading
-            if (
-                reading.replaced
-                and not (read.error or reading.whole)
-                and read.feed.source in read.history.filled
-            ):
-                origins = pa.table({"origin": sorted(reading.replaced)})
+            replaced = reading.deliveries or reading.replaced
+            if replaced and not (read.error or reading.whole) and read.feed.source in read.history.filled:
+                origins = pa.table({"origin": sorted(replaced)})
                 for batch in self._unpooled(f"origins{number}", iter([origins])):
                     yield self._item(f"origins{number}", batch)
             if reading.after_commit and read.shape.rows:

@@ -76,6 +76,8 @@ class Record:
     outcome: Loaded
     position: str | None = None
     entries: tuple[Entry, ...] | None = None
+    accepted: bool = False
+    """Whatever it loses was accepted, so the build does not hold it either."""
 
 
 class Ledger:
@@ -105,7 +107,7 @@ class Ledger:
         """Commit these loads. Call `remember` once that is durable. A huge position needs `store`."""
         rows = []
         for row in map(self._load_row, records):
-            if store and warehouse.engine != "duckdb" and len(row["position"] or "") > TEXT_A_STATEMENT:
+            if store and not warehouse.traits.is_embedded and len(row["position"] or "") > TEXT_A_STATEMENT:
                 _insert_in_pieces(warehouse, store, row)
             else:
                 rows.append(row)
@@ -116,7 +118,7 @@ class Ledger:
             earlier = self.tables[load.domain, load.table].positions.get(load.source, "")
             if record.position is not None and len(earlier) > LARGE_POSITION:
                 # The load is committed by now, and a later one clears these too.
-                with nullcontext() if warehouse.engine == "duckdb" else suppress(WarehouseError):
+                with nullcontext() if warehouse.traits.has_transactions else suppress(WarehouseError):
                     warehouse.execute(
                         "update ops.loads set position = null where domain = ? and table_name = ?"
                         " and source = ? and load < ? and position is not null",
@@ -156,7 +158,7 @@ class Ledger:
             "rows_retracted": load.rows_retracted,
             "position": record.position,
             "columns": None if record.entries is None else json.dumps(list(map(_stored, record.entries))),
-            "message": load.message or None,
+            "message": "accepted" if record.accepted else load.message or None,
         }
 
     def _drift_rows(self, record: Record) -> list[dict[str, Any]]:

@@ -8,20 +8,21 @@ from functools import cached_property, partial
 
 import pyarrow as pa
 from dlt.extract.exceptions import ResourceExtractionError
-from dlt.extract.pipe_iterator import PipeIterator
 
 from lakemill.errors import LakemillError
 from lakemill.kinds import Kind, Request, kind
 from lakemill.pipeline.ingest import resident
+from lakemill.pipeline.ingest.columns import Entry, fold
 from lakemill.pipeline.ingest.explode import Exploder
 from lakemill.pipeline.ingest.filters import filled_in
 from lakemill.pipeline.ingest.ledger import History
-from lakemill.pipeline.ingest.position import Position, what_it_reads
+from lakemill.pipeline.ingest.listed import renamed_columns, renaming_advice
+from lakemill.pipeline.ingest.position import Position, keeps_missing, scope_of, what_it_reads
 from lakemill.pipeline.ingest.shape import Shape
 from lakemill.secrets import Secrets
 from lakemill.seeds.records import Feed, Table
 from lakemill.warehouse import connect
-from lakemill_sources.contract import Reading, SourceError
+from lakemill_sources.contract import MissingColumns, Reading, SourceError
 
 LONGEST_MESSAGE = 2000
 
@@ -46,12 +47,15 @@ class Read:
     relation: str = ""
     """SQL for the landed rows; blank when there are none."""
     origins: str = ""
-    """SQL for the landed `reading.replaced`."""
+    """SQL for the landed `reading.replaced` or `reading.deliveries`."""
     content: str = ""
     """A digest of its rows, when they are few and the whole truth."""
     is_repeat: bool = False
     """Bronze holds just these rows, so they were not landed."""
+    is_edited: bool = False
+    """The seeds choose other rows than those that bronze was last compared with."""
     error: str = ""
+    _scope: str = ""
 
     @property
     def kind(self) -> Kind:
@@ -68,8 +72,32 @@ class Read:
 
     @property
     def required(self) -> tuple[str, ...]:
+        """What the source must have under just that name."""
+        renamed = {fold(name) for names in self.renamed for name in names}
+        return tuple(name for name in self.listed if fold(name) not in renamed and not self._is_item(name))
+
+    @cached_property
+    def renamed(self) -> tuple[tuple[str, ...], ...]:
+        return renamed_columns(self.table, self.feed)
+
+    @property
+    def wanted(self) -> list[tuple[str, ...]]:
+        """Each column that the source must have, by all its names."""
+        renamed = [names for names in self.renamed if not self._is_item(names[0])]
+        return [*((name,) for name in self.required), *renamed]
+
+    def _is_item(self, name: str) -> bool:
         """Items are JSON, so a field that they lack is null."""
-        return tuple(name for name in self.listed if not (self.exploder and self.exploder.is_item(name)))
+        return bool(self.exploder and self.exploder.is_item(name))
+
+    @property
+    def known(self) -> list[Entry]:
+        """The source's columns before this read."""
+        return [entry for entry in self.history.entries if entry.source == self.feed.source]
+
+    @property
+    def keeps_missing(self) -> bool:
+        return keeps_missing(self.feed) and not self.reading.truncated
 
     @property
     def in_engine(self) -> bool:
@@ -88,10 +116,12 @@ class Read:
             required += (self.exploder.spelled,)
         location = self.secrets.location(feed.connection)
         reads = what_it_reads(feed, location, rereadable=self.rereadable)
-        self.position = Position.resume(self.history.positions.get(feed.source), reads, reload=self.reload)
+        saved, self._scope = self.history.positions.get(feed.source), scope_of(feed, location)
+        self.position = Position.resume(saved, reads, self._scope, reload=self.reload)
         self.reading.position, self.reading.forgotten = self.position.at, self.position.forgotten
         secret = partial(self.secrets.get, feed.connection.name)
-        return Request(self.secrets.project, feed, self.reading, location, filled_in(feed), required, secret)
+        project, renamed = self.secrets.project, tuple(names for names in self.wanted if len(names) > 1)
+        return Request(project, feed, self.reading, location, filled_in(feed), required, secret, renamed)
 
     def batches(self) -> Iterator[pa.Table]:
         """The source's rows, as they land. A failure ends them, and is left in `error`."""
@@ -110,9 +140,7 @@ class Read:
 
     def _open(self, request: Request) -> Iterator[pa.Table | pa.RecordBatch]:
         if self.kind.open:
-            # Iterating the resource itself would first build two dlt schemas, which outweighs a small read.
-            with PipeIterator.from_pipe(self.kind.open(request)._pipe) as items:
-                yield from (item.item for item in items)
+            yield from self.kind.open(request)
             return
         with connect(request.project) as warehouse:
             yield from warehouse.batches(f"select * {resident.due_rows(warehouse, request)[0]}")
@@ -126,10 +154,10 @@ class Read:
             reading.whole, reading.overlaps = False, True
         if position.rereading and not (self.reload or self.continued):
             reading.notes.append("What this row reads has changed, so it was read from the start.")
-        if position.rereading and not reading.whole and not (position.same_rows and reading.replaced):
-            # A source that says "overlaps" of a first read is keeping rows that it no longer shows.
-            reading.whole = self.rereadable and not (reading.overlaps or reading.more or self.continued)
-            reading.overlaps = True
+        # Only the source can say that a read is the whole truth. A folder, say, is emptied as it is read.
+        reading.overlaps |= position.rereading and not (reading.whole or reading.deliveries)
+        if reading.whole or position.rereading or self.keeps_missing:
+            self.is_edited = position.adopt(self._scope)
         position.rereading &= reading.more
         if self.exploder and self.exploder.parents and not self.exploder.found:
             trouble = f"No row has an array at {self.exploder.spelled}. Check explode at {self.feed.place}."
@@ -140,6 +168,10 @@ class Read:
     def fail(self, error: BaseException) -> None:
         while isinstance(error, ResourceExtractionError) and error.__cause__:
             error = error.__cause__
+        if isinstance(error, MissingColumns):
+            advice = renaming_advice(self.table, self.feed, error.missing, self.known, error.found)
+            if advice:
+                error = SourceError(f"{str(error).partition('. ')[0].rstrip('.')}. {advice}")
         self.error = self._describe(error)
 
     def acknowledge(self) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from lakemill.pipeline.ingest.listed import reads_origin
 from lakemill.pipeline.ingest.read import Read
 
 MOST_BYTES = 32 * 2**20
@@ -46,7 +47,9 @@ def _sealed(read: Read, committed: int) -> str:
 def _digest(read: Read, batches: list[pa.Table]) -> str:
     shape, feed = read.shape, read.feed
     fields = (list(shape.slots.values()), sorted(map(sorted, shape.together)))
-    digest = hashlib.sha256(repr((fields, read.required, feed.order_by)).encode())
+    digest = hashlib.sha256(
+        repr((fields, read.wanted, reads_origin(read.table, feed), read.keeps_missing)).encode()
+    )
     for batch in batches:
         digest.update(batch.schema.serialize())
         for part in batch.to_batches():

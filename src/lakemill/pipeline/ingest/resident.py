@@ -17,7 +17,7 @@ from lakemill.pipeline.ingest.columns import fold
 from lakemill.pipeline.ingest.shape import NUMBER, Shape
 from lakemill.seeds.cells import duration
 from lakemill.warehouse import Warehouse
-from lakemill_sources.contract import SourceError
+from lakemill_sources.contract import MissingColumns, SourceError
 
 LOOK_BACK_TIME = "2h"
 LOOK_BACK_NUMBER = "1000"
@@ -37,16 +37,15 @@ def due_rows(warehouse: Warehouse, request: Request) -> tuple[str, pa.Schema]:
         return rows, schema
     cursor = next((field for field in schema if fold(field.name) == fold(feed.cursor)), None)
     if cursor is None:
-        raise SourceError(f'{feed.object} has no column "{feed.cursor}". Correct cursor at {feed.place}.')
+        message = f'{feed.object} has no column "{feed.cursor}". Correct cursor at {feed.place}.'
+        raise MissingColumns(message, [feed.cursor], schema.names)
     column, type_, saved = warehouse.quote(cursor.name), _type(cursor), reading.position
     if saved.get("since") is not None and saved["type"] == type_ and not _reconciles(request):
         since = f"cast({warehouse.literal(saved['since'])} as {warehouse.sql_type(type_)})"
         rows += f" and ({column} >= {since} or {column} is null)"
         reading.overlaps = True
     else:
-        keeps = feed.options.get("missing", "").lower() == "keep" or "${" in feed.where
-        reading.overlaps = keeps and bool(saved)
-        reading.whole = not reading.overlaps
+        reading.whole = True
         saved.update(snapshot=datetime.now(UTC).isoformat(), type=type_, since=None)
     # Taken before the rows are, so that what comes in between is read again.
     mark = warehouse.rows(f"select max({column}) as mark {rows}")[0]["mark"]

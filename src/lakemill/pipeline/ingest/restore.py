@@ -43,7 +43,7 @@ def square_with_ledger(warehouse: Warehouse, ledger: Ledger, tables: Iterable[Ta
 
 
 def _left_by_a_dead_load(warehouse: Warehouse, schema: str, name: str, last_load: int) -> bool:
-    if warehouse.engine == "duckdb" or "_load" not in warehouse.columns(schema, name):
+    if warehouse.traits.has_transactions or "_load" not in warehouse.columns(schema, name):
         return False
     later = f"select 1 as found from {warehouse.table(schema, name)} where _load > {last_load + 1} limit 1"
     return not warehouse.rows(later)

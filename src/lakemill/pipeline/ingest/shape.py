@@ -21,6 +21,7 @@ CONTROLS = {
     contract.SEQUENCE: "sequence",
     contract.MESSAGE: "message",
     contract.FAULT: "fault",
+    contract.DELIVERY: "delivery",
     PARENT: "parent",
     VERSION: "version",
     ITEM: "item",
