@@ -2,8 +2,6 @@
 
 # ruff: noqa: E501 - the SQL reads best in long lines
 
-from lakemill.pipeline.run.history import COLUMNS as RUNS
-from lakemill.pipeline.validate.history import COLUMNS as VALIDATIONS
 from lakemill.warehouse import connect, ops
 
 
@@ -21,8 +19,7 @@ def invent_past(lake, domains, tables, runs, every=10):
         )
     with connect(lake.project) as warehouse:
         ops.prepare(warehouse, [f"d{d}" for d in range(domains)])
-        warehouse.create("ops", "runs", RUNS)
-        warehouse.create("ops", "validations", VALIDATIONS)
+        ops.ensure(warehouse, "runs", "validations")
         warehouse.execute(f"""
             create temp view past as
             select 'd' || (n // {tables}) as domain, 'table_' || (n % {tables}) as table_name, n, r,

@@ -68,7 +68,9 @@ def test_each_trouble_and_recovery_is_posted_once(lake, chat, monkeypatch, caplo
     monkeypatch.setattr(Poller, "poll", scripted)
     with pytest.raises(KeyboardInterrupt):
         Poller(lake.project, None, 0, select_tables(lake.project)).run()
-    assert told[1] == [["shop.late could not be loaded from erp.", "shop.orders is stale."]]
+    ((late, orders),) = told[1]
+    assert late == "shop.late could not be loaded from erp."
+    assert orders.startswith("shop.orders is stale. Since 20")
     assert told[4] == [["shop.late loads again.", "shop.orders is fresh again."]]
     assert told[2] == told[3] == told[5] == []
 

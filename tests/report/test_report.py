@@ -61,6 +61,7 @@ def shop(tmp_path_factory):
     gone = lake.write("data/gone.csv", "id,n\n1,1\n")
     lake.cli("run", expect=1)
     lake.rows("update ops.builds set built_at = built_at - interval 1 hour")
+    lake.rows("update ops.loads set loaded_at = loaded_at - interval 1 hour")
     gone.unlink()
     lake.write(
         "data/orders2.csv", "id,qty,card,buyer,note,colour\n3,-2,1,Cy,,red\n4,-3,1,Cy,,red\n5,x,1,Cy,,red\n"
@@ -101,7 +102,7 @@ def test_each_table_has_its_health_and_the_reason(shop):
 
 def test_reasons_trends_and_drift_are_counted(shop):
     orders = tables(shop)["orders"]
-    assert orders["held"] == 4
+    assert orders["quarantined"] == 4
     assert {reason: n for reason, (n, *_) in orders["reasons"].items()} == {
         "qty: min 0": 3,
         "qty: type integer": 1,

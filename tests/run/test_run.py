@@ -46,7 +46,7 @@ def test_a_run_from_source_to_summary(shop):
     assert shop.rows("select status, tables_built, tables_failed from ops.runs order by started_at") == [
         ("succeeded", 3, 0),
         ("succeeded", 2, 0),
-        ("failed", 1, 2),
+        ("failed", 1, 1),
     ]
     assert shop.rows("select count(*) from ops.builds anti join ops.runs using (run_id)") == [(0,)]
 

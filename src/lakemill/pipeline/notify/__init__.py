@@ -19,10 +19,12 @@ FORMAT = 1
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """How one subject stands. Its sentence is posted, so it holds names only, and never a value."""
+    """The state of one subject. Its sentence is posted, so it holds names only, and never a value."""
 
     is_well: bool
     sentence: str
+    suffix: str = ""
+    """Posted after it. A change in this alone is no news."""
 
 
 def announce(
@@ -39,7 +41,7 @@ def announce(
                 recoveries.append(condition.sentence)
             elif not condition.is_well and told.get(subject) != condition.sentence:
                 told[subject] = condition.sentence
-                troubles.append(condition.sentence)
+                troubles.append(condition.sentence + condition.suffix)
         if troubles or recoveries:
             webhook.post(title, troubles + recoveries)
             write_whole(path, json.dumps({"format": FORMAT, "states": told}).encode())

@@ -15,6 +15,20 @@ if TYPE_CHECKING:
     from lakemill.pipeline.run.outcome import Run
 
 RETRY_SECONDS = 60.0
+SENTENCES = {
+    "load": (
+        {"failed": "could not be loaded from {}", "held": "has a load held for review, from {}"},
+        "loads again",
+    ),
+    "build": (
+        {"failed": "failed to build, and keeps its last good rows", "held": "has a build held for review"},
+        "builds again",
+    ),
+    "fresh": ({"stale": "is stale"}, "is fresh again"),
+    "valid": ({"failed": "failed validation"}, "passes validation again"),
+    "copy": ({"failed": "could not be published", "held": "has a copy that is held"}, "is published again"),
+}
+"""By aspect: what is said of each state, and of the recovery."""
 
 
 class Alarms:
@@ -37,30 +51,26 @@ class Alarms:
         self._tell()
 
     def note(self, run: "Run") -> None:
-        """A poll may pass over a table, which says nothing of its health. So each step has its own state."""
-        for load in run.loads:
-            trouble = {"failed": "could not be loaded from", "held": "has a load held for review, from"}
-            said = "" if load.ok else f"{trouble[load.status]} {load.source}"
-            self._set(f"{load.domain}.{load.table}", f"load {load.source}", said, "loads again")
-        for built in run.builds:
-            # A dbt test that passes is not among the builds, so its domain's steps stand for it.
-            if built.status != "skipped" and built.layer != "test":
-                said = "failed to build, and keeps its last good rows" * (built.status == "failed")
-                self._set(f"{built.domain}.{built.table}", "build", said, "builds again")
-        for table in run.validations:
-            name = f"{table.domain}.{table.table}"
-            unmet = [result for result in table.results if result.outcome != "passed"]
-            stale = [r for r in unmet if r.outcome == "failed" and r.rule.startswith("freshness")]
-            is_invalid = any(r not in stale and (r.action == "fail" or r.outcome == "error") for r in unmet)
-            self._set(name, "fresh", "is stale" * bool(stale), "is fresh again")
-            self._set(name, "valid", "failed validation" * is_invalid, "passes validation again")
+        """Each aspect of a table's health has its own state. One that only follows from another has none."""
+        from lakemill.pipeline.run.summary import since
+
+        for table in run.health.values():
+            sources = (feed.source for feed in getattr(table.defined, "feeds", ()))
+            for aspect in (*(f"load {source}" for source in sources), "build", "fresh", "valid", "copy"):
+                kind, _, source = aspect.partition(" ")
+                troubles, recovery = SENTENCES[kind]
+                problem = next(
+                    (p for p in table.problems if p.aspect == aspect and p.state in troubles), None
+                )
+                said = troubles[problem.state].format(source) if problem else ""
+                self._set(table.id, aspect, said, recovery, since(problem, run) if problem else "")
         if run.builds or run.errors:
             has_failed = bool(run.errors) or any(built.layer == "test" for built in run.builds)
             said = "had a step or a dbt test that failed. See its output" * has_failed
             self._set(self._name, "steps", said, "has no failed step now")
 
-    def _set(self, name: str, aspect: str, trouble: str, recovery: str) -> None:
-        self._untold[f"{name}: {aspect}"] = Condition(not trouble, f"{name} {trouble or recovery}.")
+    def _set(self, name: str, aspect: str, trouble: str, recovery: str, since: str = "") -> None:
+        self._untold[f"{name}: {aspect}"] = Condition(not trouble, f"{name} {trouble or recovery}.", since)
 
     def _tell(self) -> None:
         if time.monotonic() < self._not_before:

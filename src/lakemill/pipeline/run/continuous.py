@@ -12,7 +12,7 @@ from lakemill.pipeline.ingest import Loaded, ingest
 from lakemill.pipeline.run.alarms import Alarms
 from lakemill.pipeline.run.outcome import Run
 from lakemill.pipeline.run.schedule import Attempts, Schedule
-from lakemill.pipeline.run.steps import after_loading, models, only
+from lakemill.pipeline.run.steps import after_loading, check_health, models, only
 from lakemill.pipeline.run.summary import describe_loads, describe_run
 from lakemill.project import Project
 from lakemill.secrets import without_passwords
@@ -20,6 +20,7 @@ from lakemill.seeds import select_tables
 from lakemill.seeds.readers import with_readers
 from lakemill.seeds.records import Selection
 from lakemill.seeds.sync import sync
+from lakemill.warehouse import connect
 from lakemill.warehouse.lock import exclusive
 
 SWEEP_SECONDS = 900.0
@@ -92,6 +93,8 @@ class Poller:
                 self._next_sweep = time.monotonic() + SWEEP_SECONDS
         elif news := [load for load in run.loads if not load.ok or load.notes]:
             _say(describe_loads(news))
+            with connect(self.project) as warehouse:
+                check_health(self.project, warehouse, run, ())
         self._alarms.note(run)
         return any(load.more for load in run.loads)
 

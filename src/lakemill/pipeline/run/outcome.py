@@ -8,16 +8,8 @@ from lakemill.pipeline.ingest import Loaded
 from lakemill.pipeline.run.identity import new_run_id
 from lakemill.pipeline.validate import Validated
 from lakemill.seeds.records import Selection
-
-
-@dataclass(frozen=True, slots=True)
-class Standing:
-    """How a table stands after the run."""
-
-    published: int
-    quarantined: int = 0
-    reasons: tuple[tuple[str, int], ...] = ()
-    """Why rows are quarantined, commonest first."""
+from lakemill.warehouse.health import Health
+from lakemill.warehouse.health.steps import UNBUILT
 
 
 @dataclass
@@ -28,8 +20,10 @@ class Run:
     loads: list[Loaded] = field(default_factory=list)
     builds: list[Built] = field(default_factory=list)
     validations: list[Validated] = field(default_factory=list)
-    standings: dict[str, Standing] = field(default_factory=dict)
-    """By model, for the tables that the summary shows."""
+    health: dict[str, Health] = field(default_factory=dict)
+    """By model, after the run."""
+    published: dict[str, int] = field(default_factory=dict)
+    """The current rows of the tables that the summary shows, by id."""
     remarks: list[str] = field(default_factory=list)
     """Paragraphs for the summary, from the steps after validation."""
     errors: list[str] = field(default_factory=list)
@@ -45,7 +39,7 @@ class Run:
         """Those of them that go no further. A table goes on while any of its sources loads."""
         loaded = {load.model for load in self.loads if load.ok}
         found = {table.model: "invalid" for table in self.validations if not table.ok}
-        found |= {built.model: built.status for built in self.builds if built.status in ("failed", "skipped")}
+        found |= {built.model: built.status for built in self.builds if built.status in UNBUILT}
         return found | {load.model: load.status for load in self.loads if load.model not in loaded}
 
     @property

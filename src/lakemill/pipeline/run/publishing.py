@@ -16,7 +16,7 @@ from lakemill.seeds.records import Selection
 from lakemill.warehouse import connect
 
 INVALID = "did not pass validation"
-TROUBLES = {"invalid": INVALID, "held": "has a load that is held", "skipped": "was not built"}
+TROUBLES = {"invalid": INVALID, "held": "is held", "skipped": "was not built"}
 
 
 def publish_run(project: Project, run: Run, show: Show) -> None:
@@ -24,7 +24,7 @@ def publish_run(project: Project, run: Run, show: Show) -> None:
         return
     troubled = {model: TROUBLES.get(word, "failed") for model, word in run.stopped.items()}
     known = troubled.keys() | {table.model for table in run.validations}
-    copies = publish_sound(project, run.selection, run.id, show, troubled=troubled, judged=known)
+    copies = publish_sound(project, run.selection, run.id, show, troubled=troubled, known=known)
     if copies:
         (run.remarks if all(copy.ok for copy in copies) else run.errors).append(describe_copies(copies))
 
@@ -36,14 +36,14 @@ def publish_sound(
     show: Show,
     *,
     troubled: Mapping[str, str] | None = None,
-    judged: Iterable[str] = (),
+    known: Iterable[str] = (),
     force: bool = False,
     purge: bool = False,
 ) -> list[Published]:
-    """`judged` are the models whose state the caller knows, and `troubled` those that are not well."""
-    lineage = Lineage(project)
+    """`known` are the models whose state the caller knows, and `troubled` those that are not well."""
+    lineage = Lineage(project, selection.seeds)
     sources = {mart.model: lineage.sources(mart.model) for mart in selection.marts if destinations(mart)}
-    others = set().union(*sources.values()).difference(judged)
+    others = set().union(*sources.values()).difference(known)
     unwell = dict.fromkeys(_invalid(project, others, run_id), INVALID) | dict(troubled or {})
     held = {}
     for model, reads in sources.items():
@@ -61,15 +61,15 @@ def _invalid(project: Project, models: set[str], run_id: str) -> set[str]:
         return set()
     selection = select_tables(project, selectors)
     expected = {f"{plan.domain}__{plan.name}" for plan in plans(project, selection)}
-    verdicts = _verdicts(project, selection) if expected else {}
-    invalid = {model for model in expected if verdicts.get(model) is False}
-    if unknown := [model.replace("__", ".", 1) for model in expected - verdicts.keys()]:
+    results = _results(project, selection) if expected else {}
+    invalid = {model for model in expected if results.get(model) is False}
+    if unknown := [model.replace("__", ".", 1) for model in expected - results.keys()]:
         tables = validate(project, select_tables(project, unknown), run_id, skip_unchanged=True)
         invalid |= {table.model for table in tables if not table.ok}
     return invalid
 
 
-def _verdicts(project: Project, selection: Selection) -> dict[str, bool]:
+def _results(project: Project, selection: Selection) -> dict[str, bool]:
     """Whether each table passed, for those that were validated after their last build."""
     with connect(project) as warehouse:
         if not warehouse.columns("ops", "validations"):

@@ -1,6 +1,6 @@
 """The steps of one run, in order."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -10,20 +10,19 @@ from lakemill.pipeline.build import build
 from lakemill.pipeline.ingest import ingest
 from lakemill.pipeline.run.history import record_run
 from lakemill.pipeline.run.leftovers import describe_leftovers
+from lakemill.pipeline.run.lineage import Lineage
 from lakemill.pipeline.run.outcome import Run
 from lakemill.pipeline.run.progress import Show
 from lakemill.pipeline.run.publishing import publish_run
-from lakemill.pipeline.run.standing import measure
+from lakemill.pipeline.run.summary import SHOWN_ROWS, ranked_builds
 from lakemill.pipeline.validate import validate
 from lakemill.project import Project
 from lakemill.seeds.records import Selection
 from lakemill.seeds.sync import sync
-from lakemill.warehouse import WarehouseError, connect
+from lakemill.warehouse import Warehouse, WarehouseError, connect
+from lakemill.warehouse.health import count_rows, read_health
 from lakemill.warehouse.lock import exclusive
 from lakemill.warehouse.sandbox import confining_dbt
-
-AFTER_VALIDATION: list[Callable[[Project, Run], None]] = []
-"""Steps such as notifying. Each runs even after failures, which `Run.troubled` names."""
 
 
 def run_once(project: Project, selection: Selection, show: Show, *, reload: bool, accept_shrink: bool) -> Run:
@@ -61,9 +60,6 @@ def after_loading(project: Project, run: Run, show: Show, *, accept: bool = Fals
             run.validations = validate(project, sound, run.id, skip_unchanged=True, accept_change=accept)
         with _step(run):
             publish_run(project, run, show)
-        for step in AFTER_VALIDATION:
-            with _step(run):
-                step(project, run)
     except BaseException as error:
         run.errors.append(f"Stopped by {type(error).__name__}.")
         with suppress(WarehouseError), connect(project) as warehouse:
@@ -71,7 +67,15 @@ def after_loading(project: Project, run: Run, show: Show, *, accept: bool = Fals
         raise
     with _step(run), connect(project) as warehouse:
         record_run(warehouse, run)
-        run.standings = measure(warehouse, run)
+        check_health(project, warehouse, run, models(run.selection))
+        shown = (run.health.get(built.model) for built in ranked_builds(run)[:SHOWN_ROWS])
+        run.published = count_rows(warehouse, list(filter(None, shown)))
+
+
+def check_health(project: Project, warehouse: Warehouse, run: Run, chosen: Collection[str]) -> None:
+    """Of these models, and of any other whose load did not go through."""
+    seeds, wanted = run.selection.seeds, {*chosen, *(load.model for load in run.loads if not load.ok)}
+    run.health = read_health(warehouse, seeds, wanted, Lineage(project, seeds).ancestors(wanted))
 
 
 def models(selection: Selection) -> set[str]:

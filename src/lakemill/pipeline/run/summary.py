@@ -1,7 +1,7 @@
 """What a run or an ingest prints when it ends. It stays short however many tables there are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from lakemill import display
@@ -9,6 +9,8 @@ from lakemill.pipeline.build import Built
 from lakemill.pipeline.ingest import Loaded
 from lakemill.pipeline.run.outcome import Run
 from lakemill.pipeline.validate import describe_validations
+from lakemill.warehouse.health import STATES, TROUBLES, Problem
+from lakemill.warehouse.health.steps import UNBUILT
 
 SHOWN_ROWS = 60
 SHOWN_NOTES = 20
@@ -25,22 +27,25 @@ def describe_run(run: Run) -> str:
         read[load.model] += load.rows_read
     rows: list[Sequence[Cell]] = []
     for built in sorted(builds[:SHOWN_ROWS], key=lambda b: (b.domain, b.layer != "silver", b.table)):
-        standing = run.standings.get(built.model)
-        why = few((f"{reason} ({count:,})" for reason, count in standing.reasons), 3) if standing else ""
-        counts: tuple[Cell, Cell] = (standing.published, standing.quarantined) if standing else ("", "")
+        health = run.health.get(built.model)
+        why = few((f"{reason} ({count:,})" for reason, count in health.reasons.items()), 3) if health else ""
+        counts: tuple[Cell, Cell] = ("", "")
+        if health and health.id in run.published:
+            counts = run.published[health.id], health.quarantined
         status = troubled.get(built.model, built.status)
         rows.append(
             (f"{built.domain}.{built.table}", built.layer, status, read.get(built.model, ""), *counts, why)
         )
     statuses = Counter(troubled.get(built.model, built.status) for built in builds)
-    tally = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common()) or "nothing built"
+    counted = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common()) or "nothing built"
     seconds = (datetime.now(UTC) - run.started_at).total_seconds()
     unloaded = {load.model for load in run.loads} - {load.model for load in run.loads if load.ok}
-    unbuilt = [b for b in run.builds if b.status in ("failed", "skipped") and b.model not in unloaded]
+    unbuilt = [b for b in run.builds if b.status in UNBUILT and b.model not in unloaded]
     return paragraphs(
         grid(("table", "layer", "status", "read", "published", "quarantined", "why"), rows, len(builds)),
         *load_sections(run.loads),
-        section("Built with a note", ((f"{b.domain}.{b.table}", b.note) for b in builds if b.note)),
+        section("Built with a note", _notes(run)),
+        section("Published with a warning", _warnings(run)),
         section(
             "Not built",
             ((f"{b.domain}.{b.table}", b.message) for b in sorted(unbuilt, key=lambda b: b.status)),
@@ -48,8 +53,38 @@ def describe_run(run: Run) -> str:
         _shortened(describe_validations(run.validations)) if run.validations else "",
         *run.remarks,
         *run.errors,
-        f"{'Done' if run.ok else 'Failed'} in {seconds:,.1f} s: {tally}.",
+        _health(run),
+        f"{'Done' if run.ok else 'Failed'} in {seconds:,.1f} s: {counted}.",
     )
+
+
+def _notes(run: Run) -> Iterator[tuple[str, str]]:
+    for table in run.health.values():
+        build = table.build
+        if build and (build["run_id"], build["status"]) == (run.id, "built") and build["message"]:
+            yield table.id, build["message"]
+
+
+def _warnings(run: Run) -> Iterator[tuple[str, str]]:
+    for table in run.health.values():
+        if table.warnings:
+            yield table.id, few((f"{rule} ({count:,})" for rule, count in table.warnings.items()), 3)
+
+
+def _health(run: Run) -> str:
+    """Nothing while no table needs attention."""
+    troubled = [table for table in run.health.values() if table.state in TROUBLES]
+    troubled.sort(key=lambda table: STATES.index(table.state))
+    states = Counter(table.state for table in run.health.values())
+    counted = ", ".join(f"{states[state]:,} {state}" for state in STATES if states[state])
+    reasons = ((table.id, table.problems[0].reason + since(table.problems[0], run)) for table in troubled)
+    return section(f"Health ({counted})", reasons)
+
+
+def since(problem: Problem, run: Run) -> str:
+    """For a problem that is older than the run."""
+    is_old = problem.since and problem.since < run.started_at
+    return f" Since {problem.since:%Y-%m-%d %H:%M} UTC." if is_old else ""
 
 
 def ranked_builds(run: Run) -> list[Built]:

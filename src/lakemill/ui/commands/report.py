@@ -37,7 +37,7 @@ def register(app: typer.Typer) -> None:
         path = output or report_path(project, select)
         selection = select_tables(project, select)
         counts = write_report(project, selection, path, span=timedelta(days=days), samples=samples)
-        tally = ", ".join(f"{count:,} {word}" for word, count in counts.items()) or "none yet"
-        print(f"Wrote {path}\nTables: {tally}.")
+        counted = ", ".join(f"{count:,} {word}" for word, count in counts.items()) or "none yet"
+        print(f"Wrote {path}\nTables: {counted}.")
         if open_:
             typer.launch(path.resolve().as_uri())

@@ -1,13 +1,14 @@
-"""The past: rows read and violations per rule in equal periods, and the latest runs."""
+"""The past: rows read and violations per rule in equal periods, drift, and the latest runs."""
 
 from datetime import datetime, timedelta
 from math import ceil
 from typing import Any
 
-from lakemill.ui.report.standing import Ops, seconds
+from lakemill.ui.report.sheets import Ops, seconds
 
 PERIODS = 30
 MOST_RUNS = 200
+MOST_DRIFT = 20
 
 
 def read_trends(ops: Ops, now: datetime, span: timedelta) -> dict[str, int]:
@@ -40,6 +41,17 @@ def read_trends(ops: Ops, now: datetime, span: timedelta) -> dict[str, int]:
         rules = sheet.shown.setdefault("rules", {})
         rules.setdefault(row["rule"], [row["action"]]).extend((row["period"], row["n"]))
     return {"start": start, "width": width, "count": (end - start) // width + 1}
+
+
+def read_drift(ops: Ops) -> None:
+    sql = (
+        "select * from (select *, row_number() over (partition by domain, table_name order by seen_at desc,"
+        f" column_name, source) as position from ops.drift where {ops.chosen}) as changes"
+        f" where position <= {MOST_DRIFT} order by position"
+    )
+    for sheet, row in ops.about("drift", sql):
+        change = [row[name] or "" for name in ("source", "column_name", "change", "old_type", "new_type")]
+        sheet.shown.setdefault("drift", []).append([seconds(row["seen_at"]), *change])
 
 
 def read_runs(ops: Ops) -> list[list[Any]]:

@@ -10,12 +10,10 @@ from lakemill.seeds.records import Seeds
 
 def with_readers(project: Project, seeds: Seeds, selectors: Iterable[str]) -> list[str]:
     """The tables that `domain.table` or `domain.pattern` name, and all that reads them at any remove."""
-    lineage = Lineage(project)
-    reads = {
-        table.model: set(table.depends_on) for domain in seeds.domains.values() for table in domain.defined
-    }
+    lineage, reads = Lineage(project, seeds), {}
     for domain in seeds.domains.values():
-        reads |= {(model := f"{domain.name}__{name}"): lineage.parents(model) for name in domain.hand_written}
+        for name in (*domain.tables, *domain.marts, *domain.hand_written):
+            reads[f"{domain.name}__{name}"] = lineage.parents(f"{domain.name}__{name}")
     names = {selector.lower().replace(".", "__", 1) for selector in selectors}
     patterns = [name for name in names if "*" in name]
     found = {model for model in reads if model in names or any(matches(each, model) for each in patterns)}

@@ -27,7 +27,13 @@ function show() {
   element("tabs").replaceChildren(...Object.keys(VIEWS).map((name) =>
     el("a", { href: address(name, filters), "aria-current": name === view && !table && "page" }, name)));
   const content = table ? tablePage(table) : VIEWS[view](tables, { ...filters, ...(asked.health && { health: asked.health }) });
-  element("main").replaceChildren(...[content].flat().filter(Boolean));
+  element("main").replaceChildren(...[content].flat(2).filter(Boolean));
+  // A wide lineage starts at the table in question.
+  for (const graph of document.querySelectorAll(".graph")) {
+    const focus = graph.querySelector(".focus")?.getBoundingClientRect();
+    const view = graph.parentElement;
+    view.scrollLeft = focus ? focus.right - view.getBoundingClientRect().right + 8 : 0;
+  }
 }
 
 function filter(event) {

@@ -3,6 +3,19 @@
 const MOST_NODES = 150;
 const BOX = { width: 196, height: 40, column: 238, row: 52, letters: 26 };
 
+const NARROW = matchMedia("(max-width: 640px)");
+
+// On a phone, each column of the graph becomes a band, and each table names what it reads.
+function stacked(columns) {
+  const labels = new Map(columns.flat().map((node) => [node.id, node.label]));
+  const box = (node) => {
+    const reads = node.parents.map((id) => labels.get(id)).filter(Boolean);
+    return el(node.href ? "a" : "div", { href: node.href, class: `node ${node.style}` },
+      el("b", {}, node.label), soft(node.kind), reads.length > 0 && soft(`reads ${reads.join(", ")}`));
+  };
+  return el("div", { class: "bands" }, columns.map((column) => el("div", {}, column.map(box))));
+}
+
 // A node is {id, label, kind, style, href, parents}.
 function graph(nodes) {
   const byId = new Map(nodes.map((node) => [node.id, node]));
@@ -23,6 +36,7 @@ function graph(nodes) {
     // Odd columns sit half a row lower, so that a line which passes one runs between its boxes.
     column.forEach((node, row) => Object.assign(node, { x: 2 + at * BOX.column, y: 2 + (row + (at % 2) / 2) * BOX.row }));
   });
+  if (NARROW.matches) return stacked(filled);
   const lines = nodes.flatMap((node) => parentsOf(node).map((parent) => {
     const [x, y, endY] = [parent.x + BOX.width, parent.y + BOX.height / 2, node.y + BOX.height / 2];
     const path = el("path", { d: `M${x} ${y}C${x + 30} ${y} ${node.x - 30} ${endY} ${node.x} ${endY}` });
@@ -79,7 +93,7 @@ function lineage(tables, focus) {
   const ids = related(tables);
   if (ids.length <= MOST_NODES || focus) {
     const cut = ids.length > MOST_NODES ? ` The first ${MOST_NODES} of ${number(ids.length)} are drawn.` : "";
-    const note = `Data flows from left to right. Point at a table to see its links, or choose it to open it.${cut}`;
+    const note = `Data flows ${NARROW.matches ? "downwards" : "from left to right"}. Choose a table to open it.${cut}`;
     return card("Lineage", note, graph(tableNodes(ids.slice(0, MOST_NODES), focus)));
   }
   const few = (names = []) => names.slice(0, 4).join(", ") + (names.length > 4 ? ` and ${names.length - 4} more` : "");

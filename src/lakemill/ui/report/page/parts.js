@@ -66,8 +66,8 @@ function grid(rows, columns, whenEmpty, pageRows = PAGE_ROWS) {
   function draw(from) {
     if (!from) body.replaceChildren();
     for (const row of rows.slice(from, from + (from ? PAGE_ROWS : pageRows))) {
-      const cells = columns.map(([, value, show], place) =>
-        el("td", { class: styles[place] }, show ? show(value(row), row) : styles[place] ? number(value(row)) : value(row)));
+      const cells = columns.map(([heading, value, show], place) =>
+        el("td", { class: styles[place], "data-heading": heading }, show ? show(value(row), row) : styles[place] ? number(value(row)) : value(row)));
       body.append(el("tr", {}, cells));
     }
     more.textContent = `Show more (${number(rows.length - body.rows.length)} left)`;
@@ -84,7 +84,7 @@ function grid(rows, columns, whenEmpty, pageRows = PAGE_ROWS) {
     return el("th", { class: styles[place] }, el("button", { click: sort }, heading));
   });
   draw(0);
-  return el("div", {}, el("div", { class: "scroll" }, el("table", {}, el("thead", {}, el("tr", {}, heads)), body)), more);
+  return el("div", {}, el("div", { class: "scroll" }, el("table", { class: "list" }, el("thead", {}, el("tr", {}, heads)), body)), more);
 }
 
 // Adds a series of [period, count, period, count, ...] to a count for each period.
