@@ -7,6 +7,7 @@ import json
 import threading
 import time
 import zlib
+from collections import Counter
 from email.utils import parsedate_to_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
@@ -22,6 +23,9 @@ class FakeCosmos:
         self.faults = []
         """What the next feed requests meet: a status, "drop", or a function to call first."""
         self.full_fidelity = True
+        self.empty_pages = 0
+        """How many pages with no documents come before each that has some. Only a 304 ends the feed."""
+        self._empty_run = Counter()
         self.now = int(time.time())
         self.generation = 0
         self.recreate()
@@ -124,6 +128,16 @@ class FakeCosmos:
             return self._feed(headers)
         return 404, {"code": "NotFound", "message": "Resource Not Found"}, {}
 
+    def query(self, query, headers):
+        """The one query that is sent. Its pages follow the order of creation, and have no `_lsn`."""
+        assert query["query"] == "select * from c where c._ts >= @second"
+        assert headers["x-ms-documentdb-query-enablecrosspartition"].lower() == "true"
+        (parameter,) = query["parameters"]
+        start = int(headers.get("x-ms-continuation", 0))
+        page = list(self.documents.values())[start : start + self.page]
+        found = [{k: v for k, v in d.items() if k != "_lsn"} for d in page if d["_ts"] >= parameter["value"]]
+        return 200, {"Documents": found}, {"x-ms-continuation": start + self.page} if page else {}
+
     def _feed(self, headers):
         fault = self.faults.pop(0) if self.faults else None
         if callable(fault):
@@ -154,6 +168,9 @@ class FakeCosmos:
         page = sorted((lsn, item) for lsn, at, item in items if lsn > after and low <= at < high)[: self.page]
         if not page:
             return 304, None, {"etag": f'"{self.lsn}"'}
+        self._empty_run[wanted] += 1
+        if self._empty_run[wanted] % (self.empty_pages + 1):
+            return 200, {"Documents": []}, {"etag": f'"{after}"'}
         return 200, {"Documents": [item for _, item in page]}, {"etag": f'"{page[-1][0]}"'}
 
 
@@ -168,10 +185,13 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = self.path.strip("/")
         with self.server.cosmos.lock:
-            if self._is_signed(path):
-                status, document, headers = self.server.cosmos.answer(path, self.headers)
-            else:
+            if not self._is_signed(path):
                 status, document, headers = 401, {"code": "Unauthorized", "message": "Wrong signature"}, {}
+            elif self.command == "POST":
+                query = json.loads(self.rfile.read(int(self.headers["content-length"])))
+                status, document, headers = self.server.cosmos.query(query, self.headers)
+            else:
+                status, document, headers = self.server.cosmos.answer(path, self.headers)
         if status == "drop":
             self.close_connection = True
             return
@@ -184,10 +204,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
+    do_POST = do_GET
+
     def _is_signed(self, path):
         parts = path.split("/")
         kind, link = (parts[-1], "/".join(parts[:-1])) if len(parts) % 2 else (parts[-2], path)
-        text = f"get\n{kind}\n{link}\n{self.headers['x-ms-date'].lower()}\n\n"
+        text = f"{self.command.lower()}\n{kind}\n{link}\n{self.headers['x-ms-date'].lower()}\n\n"
         signature = hmac.new(base64.b64decode(KEY), text.encode(), hashlib.sha256).digest()
         return unquote(self.headers["authorization"]).endswith("sig=" + base64.b64encode(signature).decode())
 

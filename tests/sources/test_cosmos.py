@@ -233,6 +233,48 @@ def test_a_container_that_is_never_idle_is_still_read_to_an_end(shop, cosmos):
     assert current(shop).keys() >= set(range(20))
 
 
+@pytest.mark.parametrize("load", LOADS)
+def test_only_not_modified_ends_the_feed(shop, cosmos, load):
+    cosmos.empty_pages = 3
+    put(cosmos, *range(9), step=1)
+    shop.tables(orders(load)).ingest()
+    assert current(shop) == dict.fromkeys(range(9), 1)
+    put(cosmos, *range(5, 12), step=2)
+    shop.ingest()
+    assert current(shop) == dict.fromkeys(range(5), 1) | dict.fromkeys(range(5, 12), 2)
+
+    cosmos.empty_pages = 10**6
+    put(cosmos, 1, step=3)
+    assert "empty pages" in shop.ingest(expect=1)
+
+
+def test_a_split_between_idle_ranges_hides_nothing(shop, cosmos):
+    shop.tables(orders()).ingest()
+    for id_ in range(4):
+        put(cosmos, id_, step=1)
+        cosmos.faults = [None, lambda: [cosmos.split(place) for place in reversed(range(len(cosmos.ranges)))]]
+        shop.ingest()
+        assert id_ in current(shop)
+
+
+def test_reconciling_a_busy_container_removes_the_deleted_and_no_others(shop, cosmos, monkeypatch):
+    put(cosmos, *range(40), step=0)
+    shop.tables(orders()).ingest()
+    cosmos.delete(id="0", region="r0")
+    cosmos.now += 2000
+    a_day_passes(monkeypatch)
+    # Each write moves a document to the end of the feed, ahead of the reader.
+    cosmos.faults = [lambda step=step: put(cosmos, *range(25, 40), step=step) for step in range(1, 500)]
+    shop.ingest()
+    assert cosmos.faults
+    assert current(shop).keys() == set(range(1, 40))
+    cosmos.faults = []
+    shop.ingest()
+    assert current(shop) == {int(d["id"]): d["step"] for d in cosmos.documents.values()}
+    versions = shop.live("id, step")
+    assert len(versions) == len(set(versions))
+
+
 def test_any_history_of_writes_splits_and_short_reads_mirrors_the_container(shop, cosmos, monkeypatch):
     monkeypatch.setattr(source, "READ_LIMIT", 7)
     chance, model = random.Random(4), {0: 0}

@@ -44,7 +44,7 @@ def change_row(change: Mapping[str, Any], paths: KeyPaths, keep_expired: bool) -
     return _stamped(row, paths, metadata["crts"], metadata["lsn"], f"deleted {metadata['lsn']}")
 
 
-def _identity(row: Mapping[str, Any], paths: KeyPaths) -> str:
+def identity(row: Mapping[str, Any], paths: KeyPaths) -> str:
     """Names a document, as `id` alone does not. A digest, since a key may be a column that silver hides."""
     key = to_json([row.get("id"), *(_at(row, path) for path in paths)])
     return hashlib.blake2b(key.encode(), digest_size=12).hexdigest()
@@ -54,7 +54,7 @@ def _stamped(row: dict[str, Any], paths: KeyPaths, second: int, lsn: int, versio
     row["_ts"] = datetime.fromtimestamp(second, UTC)
     # Seconds are too coarse alone, and log numbers start again when a container is made anew.
     row[SEQUENCE] = f"{second:011d}-{lsn:019d}"
-    row[MESSAGE] = _identity(row, paths) + "/" + str(version).strip('"')
+    row[MESSAGE] = identity(row, paths) + "/" + str(version).strip('"')
     return row
 
 

@@ -11,6 +11,8 @@ from email.utils import format_datetime, parsedate_to_datetime
 from typing import Any, Literal
 
 from lakemill_sources.contract import SourceError
+from lakemill_sources.cosmos.changes import identity
+from lakemill_sources.cosmos.progress import Progress
 from lakemill_sources.entra import Entra
 from lakemill_sources.standalone import import_extra
 
@@ -46,7 +48,7 @@ class ChangeFeed:
         self._container = container
         properties = container.read(response_hook=self._keep_headers)
         date = self._headers.get("Date")
-        self._opened_at = parsedate_to_datetime(date).timestamp() if date else time.time()
+        self._opened_at = parsedate_to_datetime(date).timestamp() if date else int(time.time())
         self.container_id: str = properties["_rid"]
         self.has_ttl = properties.get("defaultTtl") is not None
         self.key_paths = [
@@ -56,22 +58,22 @@ class ChangeFeed:
         self.key_names = list(dict.fromkeys(["id", *map(".".join, self.key_paths)]))
         self.token = ""
         """Where to go on from, after the last page given."""
+        self.has_ended = False
+        """Whether the last pages went to the end of every range, and not only up to the read's start."""
+        self._fresh: set[str] = set()
 
     def pages(self, start: Start | None, token: str = "", versions: bool = False) -> Iterator[list[Any]]:
         """Pages from `token`, else from `start`, until every range is up to date."""
         errors = import_extra("azure.cosmos.exceptions", "cosmos")
         mode = "AllVersionsAndDeletes" if versions else "LatestVersion"
         first = {"start_time": "Now" if start == "now" else "Beginning", "mode": mode}
+        # The SDK cannot resume a token that began at a time (it reads its own milliseconds as seconds), so
+        # the time goes in the header that the SDK would have sent.
+        headers = {}
+        if isinstance(start, datetime):
+            headers["If-Modified-Since"] = format_datetime(start.astimezone(UTC), usegmt=True)
         try:
-            if isinstance(start, datetime):
-                # The SDK cannot resume a token that began at a time (it reads its own milliseconds as
-                # seconds), so the time goes in the header that the SDK would have sent.
-                since = {"If-Modified-Since": format_datetime(start.astimezone(UTC), usegmt=True)}
-                yield from self._until_current(first | {"headers": since})
-                # From a time, a range may answer its first request with no documents though it has some.
-                yield from self._until_current({"continuation": self.token, "headers": since})
-            else:
-                yield from self._until_current({"continuation": token} if token else first)
+            yield from self._until_current({"continuation": token} if token else first, headers)
         except errors.CosmosHttpResponseError as error:
             if token and error.status_code in (400, 410) and "retention" in str(error).lower():
                 raise PositionExpired from None
@@ -82,23 +84,49 @@ class ChangeFeed:
                 ) from None
             raise
 
-    def _until_current(self, arguments: dict[str, Any]) -> Iterator[list[Any]]:
-        """The SDK stops only when every range is idle at once, which a busy container never is."""
-        current = 0
-        changes = self._container.query_items_change_feed(
-            max_item_count=PAGE_SIZE, response_hook=self._keep_headers, **arguments
+    def written_meanwhile(self) -> Iterator[list[Any]]:
+        """The documents written since the feed was opened, less those that its pages gave since then.
+
+        A write moves a document to the end of the feed, so a read that stops short of the end may never
+        meet it. A query's order does not move.
+        """
+        documents = self._container.query_items(
+            "select * from c where c._ts >= @second",
+            parameters=[{"name": "@second", "value": int(self._opened_at)}],
+            enable_cross_partition_query=True,
+            max_item_count=PAGE_SIZE,
         )
-        for page in changes.by_page():
-            items = list(page)
+        for page in documents.by_page():
+            yield [document for document in page if identity(document, self.key_paths) not in self._fresh]
+
+    def _until_current(self, position: dict[str, str], headers: dict[str, str]) -> Iterator[list[Any]]:
+        progress = Progress(lambda: len(list(self._container.read_feed_ranges())))
+        while True:
+            changes = self._container.query_items_change_feed(
+                max_item_count=PAGE_SIZE,
+                response_hook=self._keep_headers,
+                raw_response_hook=progress.observe,
+                headers=dict(headers),
+                **position,
+            )
+            is_current = False
+            for page in changes.by_page():
+                items = list(page)
+                self._note_token()
+                self._fresh.update(
+                    identity(item, self.key_paths) for item in items if item.get("_ts", 0) >= self._opened_at
+                )
+                last = items[-1]
+                second = last["_ts"] if "_ts" in last else last["metadata"]["crts"]
+                progress.page(is_recent=second > self._opened_at)
+                yield items
+                if is_current := progress.is_current():
+                    break
             self._note_token()
-            last = items[-1]
-            second = last["_ts"] if "_ts" in last else last["metadata"]["crts"]
-            current = current + 1 if second > self._opened_at else 0
-            yield items
-            # The SDK takes the ranges in turn, so this many fresh pages in a row have visited them all.
-            if current and current >= 2 * len(list(self._container.read_feed_ranges())):
+            if is_current or progress.is_current(all_asked=True):
+                self.has_ended = progress.has_ended()
                 return
-        self._note_token()
+            position = {"continuation": self.token}
 
     def _note_token(self) -> None:
         # The pager's own token is None after an idle poll, and resuming from None would skip to now.

@@ -89,7 +89,7 @@ class _Poll:
         yield from self._snapshot(self._restart)
 
     def _snapshot(self, start: Start) -> Rows:
-        feed, token = self.feed, ""
+        feed, token, is_ahead = self.feed, "", False
         self.reading.whole = self.mirrors
         self.reading.overlaps = not self.mirrors
         if self.plan.all_versions:
@@ -100,13 +100,15 @@ class _Poll:
         if not (self.plan.all_versions and start == "now"):
             for page in feed.pages(start):
                 yield self._document_rows(page)
+            if is_ahead := self.mirrors and not feed.has_ended:
+                yield from map(self._document_rows, feed.written_meanwhile())
         self.reading.position.clear()
         self.reading.position.update(
             token=token or feed.token,
             container=feed.container_id,
             all_versions=self.plan.all_versions,
             snapshot_at=int(time.time()),
-            overlaps=self.plan.all_versions,
+            overlaps=self.plan.all_versions or is_ahead,
         )
 
     def _changes(self) -> Rows:
