@@ -17,6 +17,7 @@ from lakemill_sources.files.layout import Layout
 from lakemill_sources.files.reader import Reader
 from lakemill_sources.files.where import Where
 from lakemill_sources.sharepoint.documents import read_documents
+from lakemill_sources.sharepoint.downloads import Downloads
 from lakemill_sources.sharepoint.graph import Application, Graph, Item, NotFound
 from lakemill_sources.sharepoint.library import Library
 from lakemill_sources.sharepoint.lists import read_list
@@ -49,17 +50,20 @@ def sharepoint(
         with Graph(application) as graph:
             address, found, pattern = _resolve(graph, site, path)
             if not found.get("list", {}).get("template", "").endswith("Library") and not pattern:
-                tables = read_list(graph, address, found["name"], state, deletes)
+                yield from condition.apply(read_list(graph, address, found["name"], state, deletes), state)
+                return
+            library = Library(graph, graph.get(f"{address}/drive")["id"], pattern, state, deletes)
+            tabular = given.format or (posixpath.splitext(pattern)[1] and reader.format_of(pattern))
+            as_tables = bool(tabular) if documents is None else not documents
+            is_first, downloads = not state.position, Downloads(graph, library.drive)
+            due = library.changes(by_content=as_tables)
+            if as_tables:
+                tables = coalesce(_read_files(downloads, due, reader))
             else:
-                library = Library(graph, graph.get(f"{address}/drive")["id"], pattern)
-                tabular = given.format or (posixpath.splitext(pattern)[1] and reader.format_of(pattern))
-                as_tables = bool(tabular) if documents is None else not documents
-                due = library.changes(state, deletes, by_content=as_tables)
-                if as_tables:
-                    tables = coalesce(_read_files(library, due, reader))
-                else:
-                    tables = read_documents(graph, library.drive, due, store)
+                tables = read_documents(downloads, due, store)
             yield from condition.apply(tables, state)
+            state.notes += downloads.notes(is_first=is_first)
+            library.finish(due, downloads.unread)
 
     if reading is not None:
         return dlt.resource(rows, name="sharepoint")()
@@ -90,8 +94,8 @@ def _resolve(graph: Graph, site: str, path: str) -> tuple[str, Item, str]:
     raise SourceError(f'The site has no list or library "{name}". It has: {names}.')
 
 
-def _read_files(library: Library, due: dict[str, Item], reader: Reader) -> Iterator[pa.Table]:
+def _read_files(downloads: Downloads, due: dict[str, Item], reader: Reader) -> Iterator[pa.Table]:
     for path, item in due.items():
         with tempfile.TemporaryFile() as file:
-            library.graph.download(f"/drives/{library.drive}/items/{item['id']}/content", file)
-            yield from reader.tables(file, path)
+            if downloads.fetch(path, item, file):
+                yield from reader.tables(file, path)

@@ -11,7 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from lakemill_sources.contract import ORIGIN
-from lakemill_sources.sharepoint.graph import Graph, Item
+from lakemill_sources.sharepoint.downloads import Downloads
+from lakemill_sources.sharepoint.graph import Item
 
 SCHEMA = pa.schema(
     [
@@ -26,11 +27,12 @@ SCHEMA = pa.schema(
 )
 
 
-def read_documents(graph: Graph, drive: str, due: dict[str, Item], store: Path | None) -> Iterator[pa.Table]:
+def read_documents(downloads: Downloads, due: dict[str, Item], store: Path | None) -> Iterator[pa.Table]:
     """`content` is the stored file's path within `store`."""
     records = [
-        _metadata(path, item) | (_stored(graph, drive, item, store) if store else {})
+        _metadata(path, item) | stored
         for path, item in due.items()
+        if (stored := _stored(downloads, path, item, store) if store else {}) is not None
     ]
     yield pa.Table.from_pylist(records, SCHEMA)
 
@@ -51,13 +53,16 @@ def _metadata(path: str, item: Item) -> dict[str, Any]:
     return record | {"mime_type": item["file"].get("mimeType")}
 
 
-def _stored(graph: Graph, drive: str, item: Item, store: Path) -> dict[str, Any]:
+def _stored(downloads: Downloads, path: str, item: Item, store: Path) -> dict[str, Any] | None:
     store.mkdir(parents=True, exist_ok=True)
     unfinished = store / "download.part"
     with unfinished.open("w+b") as file:
-        graph.download(f"/drives/{drive}/items/{item['id']}/content", file)
+        is_whole = downloads.fetch(path, item, file)
         checksum = hashlib.file_digest(file, "sha256").hexdigest()
         os.fsync(file.fileno())
+    if not is_whole:
+        unfinished.unlink()
+        return None
     # Of the document's name, only a plain extension reaches the disk.
     extension = re.search(r"\.[a-z0-9]{1,10}$", item["name"].lower())
     content = f"{checksum[:2]}/{checksum}{extension[0] if extension else ''}"

@@ -42,6 +42,16 @@ class NotFound(SourceError):
     pass
 
 
+class Forbidden(SourceError):
+    def __init__(self, answer: str) -> None:
+        super().__init__(f"{answer} Grant the application Sites.Read.All, or Sites.Selected and this site.")
+        self.answer = answer
+
+
+class Unreachable(SourceError):
+    """Graph stayed throttled, down or silent through every try."""
+
+
 class _Busy(Exception):
     def __init__(self, response: httpx.Response) -> None:
         super().__init__(f"status {response.status_code}")
@@ -154,9 +164,9 @@ class Graph:
         try:
             return retrying(action)
         except _Busy as error:
-            raise SourceError(f"Graph is throttling or down ({error}). The next run tries again.") from None
+            raise Unreachable(f"Graph is throttling or down ({error}). The next run tries again.") from None
         except httpx.HTTPError as error:
-            raise SourceError(f"Graph or Entra cannot be reached: {type(error).__name__}: {error}") from None
+            raise Unreachable(f"Graph or Entra cannot be reached: {type(error).__name__}: {error}") from None
 
 
 def _proof(application: Application) -> str | Mapping[str, str | None] | None:
@@ -186,6 +196,4 @@ def _checked(response: httpx.Response) -> httpx.Response:
         said = f"Graph answered {status} {error['code']}: {error['message']}"
     except (ValueError, KeyError, TypeError):
         said = f"Graph answered {status}."
-    if status in (401, 403):
-        raise SourceError(f"{said} Grant the application Sites.Read.All, or Sites.Selected and this site.")
-    raise {404: NotFound, 410: Expired}.get(status, SourceError)(said)
+    raise {401: Forbidden, 403: Forbidden, 404: NotFound, 410: Expired}.get(status, SourceError)(said)

@@ -1,6 +1,7 @@
 """Which files of a library came, changed or went. Graph gives no paths, so folders are followed by id."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -8,10 +9,14 @@ from fsspec.utils import glob_translate
 
 from lakemill_sources.contract import Reading, SourceError
 from lakemill_sources.files.folder import is_unfinished
-from lakemill_sources.sharepoint.graph import Expired, Graph, Item
+from lakemill_sources.sharepoint.graph import Expired, Forbidden, Graph, Item, NotFound
 
 Folders = dict[str, list[str]]
 """The name and parent of each folder. The root has neither."""
+
+
+_MAX_LOOKUPS = 200
+"""With more unread files than this, listing the library again takes fewer requests than asking for each."""
 
 
 @dataclass
@@ -19,17 +24,21 @@ class Library:
     graph: Graph
     drive: str
     pattern: str
+    reading: Reading
+    deletes: bool
 
-    def changes(self, reading: Reading, deletes: bool, *, by_content: bool) -> dict[str, Item]:
-        """The files to read, by path. The reading gets the new position, and the paths they replace."""
-        position = reading.position
-        resumed = position.get("drive") == self.drive
-        known: dict[str, list[str]] = position["files"] if resumed else {}
-        items, link, complete = self._delta(reading, resumed)
+    def changes(self, *, by_content: bool) -> dict[str, Item]:
+        """The files to read, by path. Call `finish` once they have been tried."""
+        position = self.reading.position
+        self._resumed = resumed = position.get("drive") == self.drive
+        self._known: dict[str, list[str]] = position["files"] if resumed else {}
+        unread = position.get("unread", []) if resumed else []
+        items, link, complete = self._delta(self.reading, resumed and len(unread) <= _MAX_LOOKUPS)
+        self._unseen = [] if complete else self._look_up([id_ for id_ in unread if id_ not in items], items)
         folders = ({} if complete else position["folders"]) | _folders(items)
         self._check_folder(folders)
         wanted = self._matcher()
-        files = {id_: file for id_, file in known.items() if not complete and id_ not in items}
+        files = {id_: file for id_, file in self._known.items() if not complete and id_ not in items}
         due = {}
         for id_, item in items.items():
             if "file" in item and "deleted" not in item:
@@ -37,17 +46,43 @@ class Library:
                 if path and wanted.match(path) and not any(map(is_unfinished, path.split("/"))):
                     content = item["file"].get("hashes", {}).get("quickXorHash") if by_content else None
                     files[id_] = [path, content or item["eTag"]]
-                    if files[id_] != known.get(id_):
+                    if files[id_] != self._known.get(id_):
                         due[path] = item
-        if by_content and not files and (deletes or not resumed):
+        if by_content and not files and (self.deletes or not resumed):
             raise SourceError(f'No file in the library matches "{self.pattern}". Check the object.')
-        reading.whole = deletes and not resumed
-        reading.replaced.update(due)
-        for id_, (path, _) in known.items():
-            if files[id_][0] != path if id_ in files else deletes:
-                reading.replaced.add(path)
         position.update(drive=self.drive, link=link, folders=folders, files=files)
         return dict(sorted(due.items()))
+
+    def finish(self, due: dict[str, Item], unread: Collection[str]) -> None:
+        """Tell the reading what its rows replace. A path in `unread` keeps its rows, and is due again."""
+        reading, files = self.reading, self.reading.position["files"]
+        known = self._known if self._resumed else reading.forgotten.get("files", {})
+        reading.replaced.update(due.keys() - set(unread))
+        waiting = [due[path]["id"] for path in unread]
+        for id_ in waiting:
+            del files[id_]
+        taken = {path for path, _ in files.values()}
+        # The blank version is no file's, so each is read when it can be.
+        kept = {id_: [known[id_][0], ""] for id_ in waiting if id_ in known and known[id_][0] not in taken}
+        files.update(kept)
+        reading.position["unread"] = sorted({*waiting, *self._unseen})
+        if not self._resumed and not kept:
+            reading.whole = self.deletes
+            return
+        reading.overlaps = not self._resumed
+        for id_, (path, _) in known.items():
+            if files[id_][0] != path if id_ in files else self.deletes:
+                reading.replaced.add(path)
+
+    def _look_up(self, ids: list[str], items: dict[str, Item]) -> list[str]:
+        """Add to `items` the files that an earlier read left. Gives those that Graph does not show now."""
+        unseen = []
+        for id_ in ids:
+            try:
+                items[id_] = self.graph.get(f"/drives/{self.drive}/items/{id_}")
+            except (Forbidden, NotFound):
+                unseen.append(id_)
+        return unseen
 
     def _delta(self, reading: Reading, resumed: bool) -> tuple[dict[str, Item], str, bool]:
         """Changed items, the next link, and whether the items are all that there are."""

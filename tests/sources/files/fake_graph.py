@@ -59,6 +59,8 @@ class FakeGraph:
             {"name": "ID", "displayName": "ID"},
         ]
         self.troubles, self.downloads, self.sign_ins, self.delta_has_fields = [], [], 0, True
+        self.refusals = {}
+        """What a file's content answers, by id."""
         self._versions = itertools.count()
         self.drive.put({"id": "root", "name": "root", "root": {}, "folder": {}})
         authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -153,9 +155,13 @@ class FakeGraph:
             return 200, {"id": "b!drive"}
         if path == "/v1.0/drives/b!drive/root/delta":
             return self.drive.delta(f"{self.url}{path}?", query)
-        if (found := re.fullmatch(r"/v1.0/drives/b!drive/items/(\w+)/content", path)) and found[
-            1
-        ] in self.drive.items:
+        found = re.fullmatch(r"/v1.0/drives/b!drive/items/(\w+)(/content)?", path)
+        if found and found[1] in self.drive.items:
+            if not found[2]:
+                return 200, self.drive.items[found[1]]
+            if found[1] in self.refusals:
+                status, code = self.refusals[found[1]]
+                return status, _error(code)
             return 302, b"", {"Location": f"{self._download_url}/{found[1]}?tempauth=short-lived"}
         return 404, _error("itemNotFound")
 

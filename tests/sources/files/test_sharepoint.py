@@ -163,6 +163,44 @@ def test_other_documents_are_rows_with_their_content_stored(lake, graph):
     assert (lake.project.store / "documents/d/t" / content).read_bytes() == b"%PDF one"
 
 
+@pytest.mark.parametrize(
+    "refusal", [(403, "malwareDetected"), (404, "itemNotFound"), (503, "serviceNotAvailable")]
+)
+def test_a_file_that_cannot_be_had_keeps_its_rows_and_holds_up_no_other(lake, graph, refusal):
+    def put(version, *names):
+        for name in names:
+            graph.put_file(name, f"{name}.csv", f"v\n{name}{version}\n".encode())
+
+    def values():
+        return " ".join(value for (value,) in live(lake, "t", "v"))
+
+    ingest = seed(lake, "t,c,Documents/*.csv,,", "documents,c,Documents,,")
+    put(1, "a", "b", "c")
+    graph.refusals = dict.fromkeys("abc", refusal)
+    assert "a.csv" in ingest(expect=1)
+    graph.refusals = {"b": refusal}
+    output = ingest()
+    assert "b.csv" in output and str(refusal[0]) in output and "Sites.Read.All" not in output
+    assert (values(), live(lake, "documents", "name")) == ("a1 c1", [("a.csv",), ("c.csv",)])
+
+    put(2, "a", "c")
+    graph.refusals = {"a": refusal}
+    ingest()
+    assert values() == "a1 b1 c2"
+    graph.drive.delete("c")
+    assert "a.csv" in lake.cli("ingest", "--reload").output
+    assert values() == "a1 b1"
+
+    # Another file takes the name under which the unread one has its rows.
+    graph.put_file("a", "moved.csv", b"v\na3\n")
+    graph.put_file("d", "a.csv", b"v\nd1\n")
+    ingest()
+    graph.refusals = {}
+    assert "could not" not in ingest()
+    assert values() == "a3 b1 d1"
+    assert live(lake, "documents", "name") == [("a.csv",), ("b.csv",), ("moved.csv",)]
+
+
 def test_failures_name_their_cause(lake, graph, monkeypatch):
     assert "It has: Documents, Lab samples" in seed(lake, "t,c,Sample,,")(expect=1)
     assert "No file in the library matches" in seed(lake, "t,c,Documents/*.xlsx,,")(expect=1)
