@@ -4,11 +4,13 @@ import contextlib
 import json
 import time
 import uuid
+from datetime import UTC, datetime
 
 import dlt
 import pytest
 
 from lakemill_sources.contract import Reading
+from lakemill_sources.messages.spool import Spool, spools
 from lakemill_sources.servicebus import source
 from tests.sources.contract import check_contract
 from tests.sources.fake_servicebus import FakeServiceBus
@@ -131,6 +133,41 @@ def test_repeats_reused_ids_and_every_kind_of_body(shop, bus, queue):
     assert [step or body for step, body, _ in rows] == [1, 2, "not json", 3, 4, 4]
     assert json.loads(rows[0][2]).items() >= {"type": "paid", "message_id": "order-1"}.items()
     assert bus.state(queue)["waiting"] == 0
+
+
+def statuses(shop):
+    return " ".join(status for (status,) in shop.live("status"))
+
+
+def test_a_reused_id_may_bring_an_earlier_body_back(shop, bus, queue):
+    def send(*bodies):
+        for status in bodies:
+            bus.send(queue, {"status": status}, id="order")
+            bus.send(queue, {"status": "other"}, id="order/1")
+
+    send("open", "held", "open", "open")
+    shop.ingest()
+    assert statuses(shop) == "open other held open"
+    send("open", "held")
+    shop.ingest()
+    assert statuses(shop) == "open other held open held"
+
+    # Bronze remembers a message for longer than the spool does.
+    with Spool(spools(shop.lake.project.store)[0]) as spool:
+        assert spool.expire(datetime.now(UTC)) == 5
+    bus.send(queue, {"status": "open"}, id="order")
+    shop.ingest()
+    assert statuses(shop) == "open other held open held open"
+
+
+def test_a_message_that_was_locked_elsewhere_takes_its_place_between_two_equal_ones(shop, bus, queue):
+    for status in ("open", "held", "open"):
+        bus.send(queue, {"status": status}, id="order")
+    bus.ask("lock", entity=queue, place=1)
+    shop.ingest()
+    bus.ask("unlock", entity=queue)
+    shop.ingest()
+    assert statuses(shop) == "open held open"
 
 
 def test_a_plain_dlt_pipeline_completes_what_the_spool_holds(bus, queue, tmp_path):

@@ -36,6 +36,8 @@ class Message:
     headers: dict[str, Any] = field(default_factory=dict)
     sequence: str = ""
     """Its place in the feed, as text that sorts."""
+    series: str = ""
+    """The sender's own id, where that may recur. `id` then comes from `id_in_series`."""
 
 
 class _TooLarge(BadJson):

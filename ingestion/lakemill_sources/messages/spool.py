@@ -3,7 +3,6 @@
 Each reader keeps its own place, so every table that reads a spool gets every message.
 """
 
-import hashlib
 import json
 import sqlite3
 import time
@@ -16,6 +15,7 @@ from typing import Any, Self
 
 from lakemill_sources.contract import SourceError
 from lakemill_sources.messages.rows import Message, microseconds
+from lakemill_sources.messages.series import digest, without_resend
 
 FORMAT = 1
 SUFFIX = ".spool"
@@ -67,13 +67,11 @@ class Spool:
             number = max(self._value("select last from spool"), time.time_ns() // 1000)
             for message in messages:
                 number += 1
-                headers = json.dumps(message.headers, default=str) if message.headers else None
-                digest = hashlib.sha256(message.id.encode("utf-8")).digest()[:16]
-                added = self._db.execute(
-                    "insert into messages values (?, ?, ?, ?, ?, ?, ?) on conflict (digest) do nothing",
-                    (number, digest, message.id, message.time, message.sequence, headers, message.body),
-                )
-                new.append(added.rowcount == 1)
+                added = False
+                for due in without_resend(self._db, message, number) if message.series else [message]:
+                    number += added
+                    added |= self._insert(number, due)
+                new.append(added)
             self._db.execute("update spool set last = ?", (number,))
         return new
 
@@ -85,6 +83,10 @@ class Spool:
             ):
                 labels = json.loads(headers) if headers else {}
                 yield stored, Message(name, sent, body, labels, sequence or f"{stored:018d}")
+
+    def knows(self, name: str) -> bool:
+        """Whether a message with this id was stored and has not expired. An erased one counts."""
+        return bool(self._value("select exists (select 1 from messages where digest = ?)", digest(name)))
 
     def has_after(self, number: int) -> bool:
         return bool(self._value(f"select exists ({_READ})", number))
@@ -144,6 +146,14 @@ class Spool:
                 self._db.execute("delete from messages where number <= ?", (step,))
                 self._db.execute("update spool set expired = ?, dirty = 1", (step,))
         return count
+
+    def _insert(self, number: int, message: Message) -> bool:
+        headers = json.dumps(message.headers, default=str) if message.headers else None
+        added = self._db.execute(
+            "insert into messages values (?, ?, ?, ?, ?, ?, ?) on conflict (digest) do nothing",
+            (number, digest(message.id), message.id, message.time, message.sequence, headers, message.body),
+        )
+        return added.rowcount == 1
 
     def _scrub(self) -> None:
         with self._explained():

@@ -1,9 +1,9 @@
 """A received Service Bus message as one to spool."""
 
-import hashlib
 from typing import Any
 
 from lakemill_sources.messages.rows import Message, microseconds
+from lakemill_sources.messages.series import id_in_series
 from lakemill_sources.records import to_json
 
 _PROPERTIES = ("message_id", "subject", "correlation_id", "content_type", "partition_key", "sequence_number")
@@ -13,12 +13,11 @@ def to_message(received: Any) -> Message:
     body = _body(received)
     sent = microseconds(received.enqueued_time_utc)
     sequence = f"{sent:018d}-{received.sequence_number:020d}"
-    # Senders reuse ids, an order's number for instance, so only the same id with the same body is a repeat.
-    digest = hashlib.sha256(body).hexdigest()[:16]
-    name = f"{received.message_id}/{digest}" if received.message_id else sequence
+    series = str(received.message_id or "")
+    name = id_in_series(series, sequence, body) if series else sequence
     headers = _plain(received.application_properties or {})
     headers |= {key: _plain(value) for key in _PROPERTIES if (value := getattr(received, key)) is not None}
-    return Message(name, sent, body, headers, sequence)
+    return Message(name, sent, body, headers, sequence, series)
 
 
 def _body(received: Any) -> bytes:

@@ -169,6 +169,7 @@ const commands = {
   send: ({ entity, message }) =>
     void entities.get(entity).messages.add({ ...message, sequence: ++sequence, enqueued: Date.now(), deliveries: 0 }),
   drop: ({ after }) => void (dropAfter = after),
+  lock: ({ entity, place }) => void ([...entities.get(entity).messages][place].lockedUntil = Infinity),
   unlock: ({ entity }) => entities.get(entity).messages.forEach((message) => (message.lockedUntil = 0)),
   deliveries: ({ entity }) => [...entities.get(entity).messages].map((message) => message.deliveries),
   state: ({ entity }) => {
