@@ -4,10 +4,13 @@ import contextlib
 import itertools
 import json
 import socket
+import time
+from concurrent.futures import Future
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
-from confluent_kafka import OFFSET_INVALID, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_INVALID, Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 from lakemill_sources.contract import Reading
 from lakemill_sources.kafka import source
@@ -218,3 +221,74 @@ def test_an_event_hubs_connection_string_stands_for_the_address_and_the_login():
 def test_what_a_sign_in_lacks_is_named(lake, monkeypatch, broker, options, words):
     shop = FeedLake(lake, monkeypatch, "kafka", broker.address, options).tables("orders,orders")
     assert words in shop.ingest(expect=1)
+
+
+class Compacted:
+    """What the mock broker lacks: a topic's settings, and a cleaner that leaves holes among its offsets."""
+
+    def __init__(self, monkeypatch, policy):
+        self.removed, self.monkeypatch = set(), monkeypatch
+        settings = {"cleanup.policy": policy, "delete.retention.ms": "3600000"}
+        removed = self.removed
+
+        class Cleaned(Consumer):
+            def poll(self, timeout):
+                record = super().poll(timeout)
+                return (
+                    None
+                    if record is not None and not record.error() and record.offset() in removed
+                    else record
+                )
+
+        class Admin(contextlib.AbstractContextManager):
+            def __init__(self, *_, **__):
+                pass
+
+            def __exit__(self, *_):
+                pass
+
+            def describe_configs(self, resources, request_timeout):
+                answer = Future()
+                if policy:
+                    answer.set_result(
+                        {name: SimpleNamespace(value=value) for name, value in settings.items()}
+                    )
+                else:
+                    answer.set_exception(KafkaException(KafkaError(KafkaError.TOPIC_AUTHORIZATION_FAILED)))
+                return dict.fromkeys(resources, answer)
+
+        monkeypatch.setattr("confluent_kafka.Consumer", Cleaned)
+        monkeypatch.setattr("confluent_kafka.admin.AdminClient", Admin)
+
+    def pause(self, hours):
+        clock = SimpleNamespace(time=lambda: time.time() + hours * 3600, monotonic=time.monotonic)
+        self.monkeypatch.setattr(source, "time", clock)
+
+
+@pytest.mark.parametrize(
+    ("policy", "hours", "left", "said"),
+    [
+        ("compact", 2, [2, 3, 4], "read again"),
+        ("compact", 0, [1, 2, 3, 4], ""),
+        ("compact,delete", 2, [1, 2, 3, 4], "may have been missed"),
+        ("delete", 25, [1, 2, 3, 4], ""),
+        (None, 25, [1, 2, 3, 4], "DescribeConfigs"),
+    ],
+)
+def test_a_delete_that_compaction_removed_during_a_pause(
+    shop, broker, monkeypatch, policy, hours, left, said
+):
+    topic = Compacted(monkeypatch, policy)
+    for id_ in (1, 2, 3):
+        broker.send({"id": id_}, key=str(id_))
+    shop.tables("orders,orders,,id,key_field=id").ingest()
+    broker.send(None, key="1")
+    broker.send({"id": 4}, key="4")
+    topic.removed.update({0, 3})
+    topic.pause(hours)
+    output = shop.ingest()
+    assert [id_ for (id_,) in shop.live("id")] == left
+    assert said in output and ("ompact" in output) == bool(said)
+    broker.send({"id": 5}, key="5")
+    assert "ompact" not in shop.ingest()
+    assert [id_ for (id_,) in shop.live("id")] == [*left, 5]

@@ -18,12 +18,14 @@ from dlt.extract import DltResource
 
 from lakemill_sources.contract import Reading, SourceError
 from lakemill_sources.kafka.cluster import Cluster
+from lakemill_sources.kafka.compaction import risk_of_lost_deletes
 from lakemill_sources.kafka.records import record_rows
 from lakemill_sources.messages.closing import held_open
 from lakemill_sources.messages.rows import microseconds, tables
 from lakemill_sources.standalone import import_extra
 
 READ_LIMIT = 500_000
+_IDLE_SAVE_SECONDS = 3600
 
 # librdkafka would write each retry to stderr. What matters comes back through its error callback.
 _CLIENT_LOG = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ class Plan:
     metadata: bool = False
     timeout: float = 30
     """Seconds without progress after which the read fails."""
+    is_keyed: bool = False
+    """The table has one row a key, so a tombstone that compaction removed must be made good."""
 
 
 def kafka_messages(
@@ -76,6 +80,7 @@ class _Poll:
     def __init__(self, sdk: Any, topic: str, plan: Plan, reading: Reading) -> None:
         self.sdk, self.topic, self.plan, self.reading = sdk, topic, plan, reading
         self.trouble = ""
+        self.has_holes = False
 
     def connect(self, cluster: Cluster) -> Any:
         settings = {
@@ -92,7 +97,8 @@ class _Poll:
             "session.timeout.ms": 10_000,
             "error_cb": self._remember,
         }
-        self.consumer = self.sdk.Consumer(cluster.settings() | settings, logger=_CLIENT_LOG)
+        self.settings = cluster.settings()
+        self.consumer = self.sdk.Consumer(self.settings | settings, logger=_CLIENT_LOG)
         return self.consumer
 
     def failure(self, reason: str) -> SourceError:
@@ -106,13 +112,19 @@ class _Poll:
         )
 
     def rows(self, limit: int | None) -> Iterator[tuple[list[dict[str, Any]], int]]:
-        position = self.reading.position
+        position, began = self.reading.position, int(time.time())
         self.reading.overlaps = not position
-        partitions = {number: self._locate(number, position.get("partitions")) for number in self._numbers()}
+        if position.pop("read_whole", False):
+            self.reading.whole, self.reading.forgotten, limit = True, dict(position), None
+            del position["partitions"]
+            position["current_at"] = began
+        before = position.get("partitions")
+        partitions = {number: self._locate(number, before) for number in self._numbers()}
         if not position and self.plan.start == "now":
             position["now"] = {self.topic: {str(number): part.next for number, part in partitions.items()}}
         for count, (record, partition) in enumerate(self._records(partitions), 1):
             sent = record.timestamp()[1]
+            self.has_holes |= record.offset() > partition.next
             partition.clock = max(partition.clock, sent)
             partition.next, partition.last = record.offset() + 1, [record.offset(), sent]
             yield record_rows(record, partition.clock, self.plan.key_field, self.plan.metadata), len(record)
@@ -121,9 +133,22 @@ class _Poll:
                 break
         self.consumer.unassign()
         saved = {str(number): [part.next, part.clock, part.last] for number, part in partitions.items()}
-        if saved != position.get("partitions"):
+        # A position from before times were saved has only the time of its newest record.
+        newest = max(clock for _, clock, _ in before.values()) // 1000 if before else began
+        current_at = position.setdefault("current_at", newest)
+        if not self.reading.more and (saved != before or began - current_at > _IDLE_SAVE_SECONDS):
+            position["current_at"] = began
+        if before and self.has_holes and self.plan.is_keyed:
+            self._check_compaction(time.time() - current_at)
+        if saved != before:
             position["partitions"] = saved
             self.reading.after_commit.append(lambda: self._report(partitions))
+
+    def _check_compaction(self, pause: float) -> None:
+        if risk := risk_of_lost_deletes(self.settings, self.topic, pause, self.plan.timeout, _CLIENT_LOG):
+            self.reading.notes.append(risk.note)
+            if risk.is_mendable:
+                self.reading.position["read_whole"] = self.reading.more = True
 
     def _numbers(self) -> list[int]:
         found = self.consumer.list_topics(self.topic, timeout=self.plan.timeout).topics[self.topic]
@@ -200,6 +225,7 @@ class _Poll:
         if error.code() == self.sdk.KafkaError._PARTITION_EOF:
             # Markers of transactions take offsets, so a partition can end without a last record.
             if partition := behind.get(event.partition()):
+                self.has_holes |= event.offset() > partition.next
                 partition.next = max(partition.next, event.offset())
                 self._finish(event.partition(), behind)
         elif error.retriable():

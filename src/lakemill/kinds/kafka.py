@@ -36,6 +36,7 @@ def open_topic(request: Request) -> "DltResource":
         key_field=feed.options.get("key_field"),
         metadata=_feeds.wants_metadata(feed),
         timeout=duration(options.get("timeout", "30s")).total_seconds(),
+        is_keyed=bool(feed.keys),
     )
     return kafka_messages(cluster, feed.object, plan, request.reading)
 
