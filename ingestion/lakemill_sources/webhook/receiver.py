@@ -24,7 +24,7 @@ BODY_SECONDS = 60
 HEALTH = "/health"
 _LOG_SECONDS = 10
 # Other headers may hold credentials, so they are not stored.
-_KEPT_HEADERS = ("content-type", "user-agent", "x-github-event", "x-github-hook-id", "webhook-timestamp")
+KEPT_HEADERS = ("content-type", "user-agent", "x-github-event", "x-github-hook-id", "webhook-timestamp")
 _ADVICE = {
     405: [(b"allow", b"POST")],
     415: [(b"accept-encoding", b"identity")],
@@ -148,5 +148,5 @@ def _message(endpoint: Endpoint, headers: Mapping[str, str], body: bytes) -> Mes
     is_form = headers.get("content-type", "").startswith("application/x-www-form-urlencoded")
     if is_form and body.startswith(b"payload=") and b"&" not in body:
         body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
-    kept = {name: headers[name] for name in _KEPT_HEADERS + endpoint.kept_headers if name in headers}
+    kept = {name: headers[name] for name in KEPT_HEADERS + endpoint.kept_headers if name in headers}
     return Message(identity, time.time_ns() // 1000, body, kept)

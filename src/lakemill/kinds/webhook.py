@@ -1,7 +1,7 @@
 """Webhooks. `lakemill receive` spools them, and each table reads the spool from its own place."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from lakemill.errors import UsageError
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from dlt.extract import DltResource
 
+    from lakemill_sources.webhook.github import Hook
     from lakemill_sources.webhook.receiver import Endpoint
 
 SIGNATURES = ("fedex", "github", "standard", "hmac")
@@ -45,7 +46,18 @@ def endpoint(project: Project, feed: Feed, secret: Callable[[str], str | None]) 
         _feeds.spool_path(project, feed),
         verifier,
         _size(options["max_size"]) if "max_size" in options else MAX_BODY,
-        tuple(name.lower() for name in _headers(options["headers"])) if "headers" in options else (),
+        _kept_headers(feed),
+    )
+
+
+def caution(feeds: Sequence[Feed]) -> str:
+    """What whoever starts the receiver should know of the tables that share an address."""
+    feed = feeds[0]
+    if feed.connection.options["signature"].lower() != "github" or any("hook" in f.options for f in feeds):
+        return ""
+    return (
+        f"{feed.place}: GitHub never sends an event twice, so any that this receiver misses is lost."
+        " Set the option hook, and each run fetches those from GitHub's log."
     )
 
 
@@ -57,7 +69,21 @@ def open_spool(request: Request) -> "DltResource":
         _feeds.spool_path(request.project, feed),
         _feeds.reader_name(feed),
         metadata=_feeds.wants_metadata(feed),
+        hook=_hook(request) if "hook" in feed.options else None,
         reading=request.reading,
+    )
+
+
+def _hook(request: Request) -> "Hook":
+    from lakemill_sources.contract import SourceError
+    from lakemill_sources.webhook.github import API, Hook
+
+    feed, token = request.feed, request.secret("token")
+    if not token:
+        raise SourceError(_feeds.no_secret(feed, "token"))
+    # The address is no option: whoever edits a seed must not be able to send the token elsewhere.
+    return Hook(
+        _hook_path(feed.options["hook"]), token, request.secret("api_url") or API, _kept_headers(feed)
     )
 
 
@@ -78,6 +104,8 @@ def check(feed: Feed) -> Iterator[str]:
         yield f"the option {extra[0]} of {connection} needs signature=hmac. Remove one of them."
     if not re.fullmatch(r"/?\w[\w.-]*(/\w[\w.-]*)*/?", feed.object, re.ASCII) or len(feed.object) > 80:
         yield "a webhook's object ends its address. Use up to 80 letters, digits, dots, dashes and slashes."
+    if "hook" in feed.options and signature != "github":
+        yield f"the option hook needs signature=github on {connection}."
     header = (_header, "a header's name")
     yield from _feeds.check_feed(
         feed,
@@ -88,6 +116,7 @@ def check(feed: Feed) -> Iterator[str]:
             "id_header": header,
             "headers": (_headers, "names of headers, such as X-Event|X-Shop"),
             "metadata": _feeds.BOOLEAN,
+            "hook": (_hook_path, "owner/repository/id or organization/id, such as acme/shop/4711"),
             "keep": _feeds.KEEP,
         },
     )
@@ -99,6 +128,18 @@ def _size(text: str) -> int:
     if not 0 < size <= _LARGEST_BODY:
         raise ValueError(text)
     return size
+
+
+def _hook_path(text: str) -> str:
+    found = re.fullmatch(r"(\w[\w-]*(/(?!\.+/)[\w.-]+)?)/([0-9]+)", text, re.ASCII)
+    if not found:
+        raise ValueError(text)
+    return f"{'repos' if found[2] else 'orgs'}/{found[1]}/hooks/{found[3]}"
+
+
+def _kept_headers(feed: Feed) -> tuple[str, ...]:
+    listed = feed.connection.options.get("headers")
+    return tuple(name.lower() for name in _headers(listed)) if listed else ()
 
 
 def _header(text: str) -> str:
@@ -123,7 +164,10 @@ KIND = Kind(
         "max_size": "The largest body to accept. By default 25MB.",
         "keep": _feeds.KEEP_HELP,
     },
-    table_options={"metadata": _feeds.METADATA_HELP},
+    table_options={
+        "metadata": _feeds.METADATA_HELP,
+        "hook": "For `github`: the webhook whose log has the missed events, as owner/repository/id.",
+    },
     check=check,
     sparse=True,
     is_stream=True,

@@ -2,6 +2,8 @@
 
 import logging
 import signal
+import sys
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -40,10 +42,12 @@ def receive(
         raise UsageError("--key needs --certificate.")
     if not host.strip():
         raise UsageError("--host is empty. Give an address; 0.0.0.0 listens on all of them.")
-    endpoints = _endpoints(Project.find(target), select)
+    endpoints, cautions = _endpoints(Project.find(target), select)
 
     def announce(base: str) -> None:
         print("\n".join(f"Receiving at {base}{path}" for path in sorted(endpoints)), flush=True)
+        for text in cautions:
+            print(text, file=sys.stderr)
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     # uvicorn raises the signal again once it has stopped. As an interrupt, it lets the spools close.
@@ -56,13 +60,14 @@ def receive(
         signal.signal(signal.SIGTERM, previous)
 
 
-def _endpoints(project: Project, selectors: list[str] | None) -> "dict[str, Endpoint]":
+def _endpoints(project: Project, selectors: list[str] | None) -> "tuple[dict[str, Endpoint], list[str]]":
+    """Each address, and what to say of those that may lose events."""
     from lakemill.kinds import kind_of
-    from lakemill.kinds.webhook import address, endpoint
+    from lakemill.kinds.webhook import address, caution, endpoint
     from lakemill.secrets import Secrets
     from lakemill.seeds import select_tables
 
-    secrets, endpoints = Secrets(project), {}
+    secrets, endpoints, readers = Secrets(project), {}, defaultdict(list)
     for table in select_tables(project, selectors).tables:
         for feed in table.feeds:
             if kind_of(feed).is_pushed:
@@ -70,8 +75,9 @@ def _endpoints(project: Project, selectors: list[str] | None) -> "dict[str, Endp
                 # Senders seldom send twice, so a paused table goes on collecting while it has a secret.
                 if feed.active or secret("secret"):
                     endpoints[address(feed)] = endpoint(project, feed, secret)
+                    readers[address(feed)].append(feed)
     if not endpoints:
         raise UsageError(
             "No table reads a webhook. Add a connection of kind webhook to connections.csv, and a table."
         )
-    return endpoints
+    return endpoints, [text for feeds in readers.values() if (text := caution(feeds))]
