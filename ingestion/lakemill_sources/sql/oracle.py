@@ -17,6 +17,7 @@ from lakemill_sources.sql.columns import INSTANT, TIMESTAMP, Column, decimal_typ
 from lakemill_sources.sql.database import BUSY_SECONDS, Database, Split, Table, cuts, ranges
 from lakemill_sources.sql.login import Login
 from lakemill_sources.sql.names import matching
+from lakemill_sources.sql.oracle_client import connect
 from lakemill_sources.standalone import import_extra
 
 _BIG_TABLE_ROWS = 1_000_000
@@ -50,7 +51,7 @@ class Oracle(Database):
     def __init__(self, login: Login) -> None:
         super().__init__(login)
         self.driver = import_extra("oracledb", "oracle")
-        self.connection = self.driver.connect(**_connect_arguments(login))
+        self.connection = connect(self.driver, _connect_arguments(login))
 
     @staticmethod
     def patience(error: str) -> float:

@@ -2,12 +2,13 @@
 
 Its Arrow fetch has the real one's flaws: a NUMBER with no precision becomes a double, a time loses its
 offset, and the finest times are counted in nanoseconds. Numbers and times are stored as text, so only what
-is converted in SQL arrives whole.
+is converted in SQL arrives whole. Each table keeps its old rows, for flashback queries.
 """
 
 import os
 import re
 import sqlite3
+import threading
 from contextlib import closing, nullcontext
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -38,11 +39,12 @@ create table all_indexes (table_name, index_name, uniqueness default 'UNIQUE', i
 create table all_ind_columns (index_name, column_name, column_position, index_owner default 'ERP');
 create table all_tab_comments (owner, table_name, comments);
 create table all_col_comments (owner, table_name, column_name, comments);
-create table dual as select 0 as scn, 0 as dropping, 1 as flashback;
+create table dual as select 0 as scn, 0 as dropping, 1 as flashback, 0 as encrypting, 0 as undo_from;
 create table statements (sql);
 """
 _REWRITES = [
-    (r'"ERP"\.| as of scn \d+', ""),
+    (r'"ERP"\.', ""),
+    (r'"(\w+)" as of scn (\d+)', r'(select * from "\1$PAST" where ORA_ROWSCN <= \2 and gone_at > \2)'),
     (r"sys_context\(.*?\)", "current_schema()"),
     (r"dbms_flashback\.\w+", "scn"),
     (r"timestamp '|to_date(?=\()", lambda found: "'" if "'" in found[0] else "coalesce"),
@@ -54,7 +56,9 @@ class OracleModel:
     def __init__(self, folder, monkeypatch):
         self.file = folder / "oracle.db"
         monkeypatch.setenv(FILE_VARIABLE, str(self.file))
-        monkeypatch.setattr(oracledb, "connect", _Connection)
+        self.process = _Process()
+        for name, stand_in in self.process.functions().items():
+            monkeypatch.setattr(oracledb, name, stand_in)
         with closing(sqlite3.connect(self.file)) as db:
             db.executescript(_CATALOGUE)
 
@@ -67,6 +71,7 @@ class OracleModel:
         """The first column is the primary key. A type is `(name, precision, scale)`."""
         listed = ", ".join(f'"{name}"' for name in columns)
         self.sql(f'create table "{table}" ({listed}, ORA_ROWSCN, primary key ("{next(iter(columns))}"))')
+        self.sql(f'create table "{table}$PAST" ({listed}, ORA_ROWSCN, gone_at)')
         for place, (name, type_) in enumerate(columns.items(), 1):
             row = (table, place, name, *type_, None, None)[:6]
             self.sql("insert into all_tab_columns values ('ERP', ?, ?, ?, ?, ?, ?, ?)", *row, "NY"[place > 1])
@@ -81,16 +86,64 @@ class OracleModel:
         self.sql("insert into all_cons_columns values (?, ?, ?, 1, 'ERP')", table, name, column)
 
     def put(self, table, *values):
+        self.delete(table, values[0])
+        row = "?, " * len(values)
+        self.sql(f'insert into "{table}" select {row}scn from dual', *values)
+        self.sql(f'insert into "{table}$PAST" select {row}scn, 1e18 from dual', *values)
+
+    def delete(self, table, key):
         self.sql("update dual set scn = scn + 1")
-        self.sql(f'insert or replace into "{table}" select {"?, " * len(values)}scn from dual', *values)
+        ((name,),) = self.sql(
+            "select column_name from all_cons_columns where constraint_name = ?", f"{table}_PK"
+        )
+        self.sql(f'delete from "{table}" where "{name}" = ?', key)
+        self.sql(
+            f'update "{table}$PAST" set gone_at = min(gone_at, (select scn from dual)) where "{name}" = ?',
+            key,
+        )
+
+
+class _Process:
+    """The driver's mode belongs to the process, and the first connection that succeeds fixes it."""
+
+    def __init__(self):
+        self.mode, self.has_client, self.client_folder = None, False, None
+        self.before_read = []
+        """Functions, of which one is called before each query for a table's rows."""
+        self.turn = threading.Lock()
+
+    def functions(self):
+        return {"connect": self.connect, "init_oracle_client": self.load, "is_thin_mode": self.is_thin}
+
+    def is_thin(self):
+        return self.mode != "thick"
+
+    def load(self, lib_dir=None):
+        if self.mode == "thin":
+            raise oracledb.ProgrammingError("DPY-2019: python-oracledb thick mode cannot be used")
+        if not self.has_client:
+            raise oracledb.DatabaseError("DPI-1047: Cannot locate a 64-bit Oracle Client library")
+        self.mode, self.client_folder = "thick", lib_dir
+
+    def connect(self, **settings):
+        connection = _Connection(self, **settings)
+        if self.is_thin() and connection.setting("encrypting"):
+            connection.close()
+            raise oracledb.OperationalError(
+                "DPY-6005: cannot connect to database.\nDPY-3001: Native Network Encryption and Data"
+                " Integrity is only supported in python-oracledb thick mode"
+            )
+        self.mode = self.mode or "thin"
+        return connection
 
 
 def install():
-    oracledb.connect = _Connection
+    vars(oracledb).update(_Process().functions())
 
 
 class _Connection:
-    def __init__(self, password, dsn=None, **settings):
+    def __init__(self, process, password, dsn=None, **settings):
+        self.process = process
         # The driver's own parser, so that a setting that it would refuse or ignore is treated so here.
         given = oracledb.ConnectParams(**settings)
         if dsn:
@@ -116,8 +169,14 @@ class _Connection:
         if sql.startswith("alter session"):
             return
         sqlglot.parse_one(re.sub(r" as of scn \d+", "", sql), read="oracle")
-        if "as of scn" in sql and ("ORA_ROWSCN" in sql or not self._setting("flashback")):
+        if "as of scn" in sql and ("ORA_ROWSCN" in sql or not self.setting("flashback")):
             raise oracledb.DatabaseError("ORA-01031: insufficient privileges")
+        if " as c1" in sql:
+            with self.process.turn:
+                if self.process.before_read:
+                    self.process.before_read.pop(0)()
+        if (moment := re.search(r"as of scn (\d+)", sql)) and int(moment[1]) < self.setting("undo_from"):
+            raise oracledb.DatabaseError("ORA-01555: snapshot too old")
         self.db.execute("insert into statements values (?)", [sql])
         for pattern, replacement in _REWRITES:
             sql = re.sub(pattern, replacement, sql)
@@ -138,10 +197,10 @@ class _Connection:
                 _fetched(sql, types, [row[place] for row in rows]) for place, sql in enumerate(expressions)
             ]
             yield pa.table(columns, names=[f"C{place}" for place in range(len(columns))])
-            if self._setting("dropping") and len(expressions) > 1:
+            if self.setting("dropping") and len(expressions) > 1:
                 raise oracledb.DatabaseError("DPY-4011: the database or network closed the connection")
 
-    def _setting(self, name):
+    def setting(self, name):
         return self.db.execute(f"select {name} from dual").fetchone()[0]
 
 

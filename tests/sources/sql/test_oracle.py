@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from lakemill_sources.sql.sessions import close_idle
 from tests.sources.contract import Driver, check_contract
 from tests.sources.sql.oracle_model import PASSWORD, OracleModel
 
@@ -102,3 +103,54 @@ def test_ranges_are_read_as_of_one_moment_or_not_at_all(bronze, server, flashbac
     assert bronze.live("t", "id") == [(id_,) for id_ in range(9)]
     reads = server.sql("select sql like '%as of scn 9%' from statements where sql like '% as c1%'")
     assert reads == [(flashback,)] * queries
+
+
+def test_writes_between_ranges_are_not_seen_and_a_snapshot_too_old_publishes_nothing(bronze, server):
+    def move_every_row():
+        for (id_,) in server.sql("select ID from T"):
+            server.delete("T", id_)
+            server.put("T", -id_, "moved")
+
+    server.create("T", ID=ID, NAME=("VARCHAR2",))
+    rows = [(id_, "first") for id_ in range(1, 10)]
+    for row in rows:
+        server.put("T", *row)
+    bronze.seed(f"oracle,{LOCATION},parallel=3", "t,t")
+    server.process.before_read = [lambda: None, move_every_row]
+    bronze.ingest()
+    assert not server.process.before_read
+    assert bronze.live("t", "id, name") == rows
+
+    server.process.before_read = [lambda: None, lambda: server.sql("update dual set undo_from = scn + 1")]
+    assert "ORA-01555" in bronze.ingest(expect=1)
+    assert bronze.live("t", "id, name") == rows
+
+
+def test_a_server_that_requires_encryption_gets_thick_mode(bronze, server, monkeypatch):
+    def ingest(expect=0):
+        close_idle()
+        return " ".join(bronze.ingest(expect=expect).split())
+
+    server.create("T", ID=ID)
+    server.put("T", 1)
+    server.sql("update dual set encrypting = 1")
+    bronze.seed(f"oracle,{LOCATION},", "t,t")
+    assert "Install Oracle Instant Client" in ingest(expect=1)
+    server.process.has_client = True
+    ingest()
+    assert bronze.live("t", "id") == [(1,)]
+
+    server.process.mode = "thin"
+    assert "Set LAKEMILL_ORACLE_CLIENT" in ingest(expect=1)
+    server.process.mode = None
+    server.sql("update dual set encrypting = 0")
+    monkeypatch.setenv("LAKEMILL_ORACLE_CLIENT", "instantclient")
+    ingest()
+    assert (server.process.mode, server.process.client_folder) == ("thick", "instantclient")
+
+
+def test_the_real_driver_without_a_client_says_what_to_install(bronze, monkeypatch, tmp_path):
+    monkeypatch.setenv("LAKEMILL_ORACLE_CLIENT", str(tmp_path))
+    bronze.seed(f"oracle,{LOCATION},", "t,t")
+    output = " ".join(bronze.ingest(expect=1).split())
+    assert "DPI-1047" in output and "Install Oracle Instant Client" in output
