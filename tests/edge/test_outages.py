@@ -1,6 +1,7 @@
 """The whole path through a real RabbitMQ, while each part of it fails in turn."""
 
 import json
+import shutil
 from contextlib import closing
 
 import pytest
@@ -9,7 +10,8 @@ from lakemill_sources.edge import config
 from lakemill_sources.edge.broker import BrokerBuffer, BrokerSink
 from lakemill_sources.edge.errors import EdgeError, Unavailable
 from lakemill_sources.edge.records import COLUMNS, SENT_AT
-from lakemill_sources.edge.spool import SpoolReader
+from lakemill_sources.edge.spool import SpoolReader, backlog
+from lakemill_sources.edge.transit import Transit
 from tests.edge.loopback import Link, eventually
 from tests.edge.site import numbered
 
@@ -125,6 +127,83 @@ def test_no_failure_loses_or_doubles_a_reading(broker, plant, zerobus, site, lak
     ) == [(True, True)]
 
 
+@pytest.mark.parametrize("loss", ["disk", "purge"])
+def test_what_the_broker_holds_is_backlog_and_what_it_loses_is_a_gap(broker, plant, site, loss):
+    kept, unkept = names = [f"{loss}_kept", f"{loss}_unkept"]
+    plant.do("add", name=kept, history=1000)
+    plant.do("add", name=unkept)
+    broker.start()
+    site.configure(plant.port, {"tags": plant.tags(*names)}, broker={"url": broker.url, "queue": loss})
+    collector, forwarder = site.start("collect"), site.start("forward")
+    eventually(lambda: len(site.landed()) == 2 and collector.metric("backlog_records") == 0)
+    forwarder.stop()
+    plant.do("burst", names=names, count=100)
+    eventually(lambda: collector.metric("sent_records_total") >= 202 and not backlog(site.spool).records)
+    assert collector.metric("backlog_records") >= 200
+    assert collector.metric("oldest_unsent_seconds") > 0
+
+    collector.kill()
+    if loss == "disk":
+        broker.kill()
+        shutil.rmtree(broker.folder / "data")
+        broker.start()
+    else:
+        with closing(BrokerSink(config.Broker(url=broker.url, queue=loss), "north")) as sink:
+            sink.write([], 0)
+            sink._channel.queue_purge(loss)
+    collector, forwarder = site.start("collect"), site.start("forward")
+    eventually(lambda: site.values(kept) == list(range(101)) and site.landed("gap", tag=unkept))
+    gaps = eventually(lambda: len(found := site.landed("gap", status="broker")) == 2 and found)
+    assert {gap["tag"]: (gap["filled"], gap["value"]) for gap in gaps} == {
+        kept: (True, 100),
+        unkept: (False, 0),
+    }
+    eventually(lambda: collector.metric("backlog_records") == 0)
+
+
+def test_messages_that_a_dead_forwarder_holds_are_not_taken_for_lost(broker, tmp_path):
+    def forward(buffer):
+        eventually(buffer.take).confirm()
+
+    def backlog_falls_to(records):
+        eventually(lambda: sink.read_receipts() or transit.backlog().records == records)
+        assert transit.loss() is None
+
+    broker.start()
+    settings = config.Broker(url=broker.url, queue="overtaken")
+    with (
+        closing(Transit(tmp_path / "transit.db")) as transit,
+        closing(BrokerSink(settings, "north", transit)) as sink,
+        closing(BrokerBuffer(settings, "north")) as dead,
+        closing(BrokerBuffer(settings, "north")) as living,
+    ):
+        sink.write(numbered(0, 5), 0)
+        eventually(dead.take)
+        living.take()
+        for start in (5, 6):
+            sink.write(numbered(start, 1), 0)
+        forward(living)
+        backlog_falls_to(6)
+        dead.close()
+        for _ in range(2):
+            forward(living)
+        backlog_falls_to(0)
+        living.rewind()
+
+
+def test_a_dead_sink_is_logged_once(zerobus, site):
+    site.store(numbered(0, 10))
+    with closing(Link(zerobus.port)) as uplink:
+        site.configure(sink=zerobus.sink(uplink.port))
+        forwarder = site.start("forward")
+        eventually(lambda: len(zerobus.rows) == 10)
+        uplink.cut()
+        site.store(numbered(10, 10))
+        eventually(lambda: forwarder.metric("oldest_unsent_seconds") > 3)
+        assert "Zerobus" in forwarder.problem("to sink")
+        assert forwarder.log.count("ERROR") + forwarder.log.count("WARN") == 1, forwarder.log
+
+
 def test_a_full_queue_is_loud_and_drops_nothing(broker, plant, site):
     broker.start()
     plant.do("add", name="idle")
@@ -154,7 +233,9 @@ def test_a_deleted_queue_confirms_nothing_and_is_made_again(broker, site):
         with pytest.raises(Unavailable, match=r"was deleted|is full"):
             sink.write([b"second"], 0)
         sink.write([b"second"], 0)
-        assert eventually(buffer.take).lines == [b"second"]
+        batch = eventually(buffer.take)
+        assert (batch.lines, buffer.depth()) == ([b"second"], 1)
+        batch.confirm()
         assert buffer.depth() == 0
 
 

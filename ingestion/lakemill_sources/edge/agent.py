@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import logging
 import signal
 import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from lakemill_sources.edge import rejected, spool
@@ -17,10 +19,14 @@ from lakemill_sources.edge.flow import Buffer, Sink
 from lakemill_sources.edge.forwarder import Forwarder
 from lakemill_sources.edge.health import Health, serving
 from lakemill_sources.edge.sinks import open_sink
+from lakemill_sources.edge.transit import Transit
 
 RELAY_SECONDS = 0.2
+LOSS_SECONDS = 1
 FAREWELL_SECONDS = 5
 """How long a stopping agent goes on sending. What is left stays in its buffer."""
+
+log = logging.getLogger(__name__)
 
 
 async def run_agent(site: Site, *, collect: bool = True, forward: bool = True) -> None:
@@ -28,11 +34,20 @@ async def run_agent(site: Site, *, collect: bool = True, forward: bool = True) -
     health = Health(site.site)
     folder = site.folder / "spool"
     with contextlib.ExitStack() as stack:
-        collectors, forwarders = [], []
+        collectors, forwarders, jobs = [], [], []
+        backlogs = [partial(spool.backlog, folder)]
 
-        def join(buffer: Buffer, sink: Sink, origin: str, destination: str) -> None:
+        def join(
+            buffer: Buffer,
+            sink: Sink,
+            origin: str,
+            destination: str,
+            when_idle: Callable[[], None] | None = None,
+        ) -> None:
             linger = RELAY_SECONDS if destination == "broker" else site.sink.flush_seconds
-            hop = Forwarder(site, buffer, sink, health, route=(origin, destination), linger=linger)
+            hop = Forwarder(
+                site, buffer, sink, health, route=(origin, destination), linger=linger, when_idle=when_idle
+            )
             health.gauges.append(lambda: {"oldest_unsent_seconds": _age(hop.oldest)})
             forwarders.append(hop)
 
@@ -47,12 +62,18 @@ async def run_agent(site: Site, *, collect: bool = True, forward: bool = True) -
             collectors = [Collector(site, server, writer, health) for server in site.servers if server.tags]
             health.gauges.append(lambda: {"readings_per_second": health.rate()})
         if collect or not site.broker:
-            health.gauges.append(lambda: _spool_numbers(spool.backlog(folder)))
+            health.gauges.append(lambda: _backlog_numbers([ask() for ask in backlogs]))
         if site.broker:
             from lakemill_sources.edge.broker import BrokerBuffer, BrokerSink
 
             if collect:
-                join(spooled(), BrokerSink(site.broker, site.site), "spool", "broker")
+                transit = stack.enter_context(
+                    contextlib.closing(Transit(site.folder / "state" / "transit.db"))
+                )
+                sink = BrokerSink(site.broker, site.site, transit)
+                join(spooled(), sink, "spool", "broker", sink.read_receipts)
+                backlogs.append(partial(transit.backlog))
+                jobs.append(partial(_make_good, transit, collectors))
             if forward:
                 queue = BrokerBuffer(site.broker, site.site)
                 join(queue, open_sink(site), "broker", "sink")
@@ -61,13 +82,34 @@ async def run_agent(site: Site, *, collect: bool = True, forward: bool = True) -
             join(spooled(), open_sink(site), "spool", "sink")
         health.gauges.append(lambda: {"rejected_files": len(rejected.files(site))})
         stack.enter_context(serving(health, site.listen))
-        await _supervise(collectors, forwarders)
+        await _supervise([*(collector.run for collector in collectors), *jobs], forwarders)
 
 
-async def _supervise(collectors: list[Collector], forwarders: list[Forwarder]) -> None:
+async def _make_good(transit: Transit, collectors: list[Collector]) -> None:
+    """Turn what the broker lost into gaps, which the collectors fill from history."""
+    while True:
+        if loss := await asyncio.to_thread(transit.loss):
+            log.error(
+                "%s: RabbitMQ lost %d records. Their times become gaps", collectors[0].site.site, loss.records
+            )
+            await collectors[0].store(loss.notices)
+            spans = dict(loss.spans)
+            for collector in collectors[1:]:
+                await collector.refill(
+                    {tag.name: spans.pop(tag.name) for tag in collector.server.tags if tag.name in spans}
+                )
+            # The rest includes tags that are no longer collected, whose gaps are still recorded.
+            await collectors[0].refill(spans)
+            await asyncio.to_thread(transit.forget, loss)
+        await asyncio.sleep(LOSS_SECONDS)
+
+
+async def _supervise(
+    jobs: list[Callable[[], Coroutine[Any, Any, None]]], forwarders: list[Forwarder]
+) -> None:
     stops = [threading.Event() for _ in forwarders]
     hops = [_in_thread(hop.run, stop) for hop, stop in zip(forwarders, stops, strict=True)]
-    readers = [asyncio.create_task(collector.run()) for collector in collectors]
+    readers = [asyncio.create_task(job()) for job in jobs]
     try:
         done, _ = await asyncio.wait([*readers, *hops], return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
@@ -101,11 +143,11 @@ def _age(stored_at: float | None) -> float:
     return 0 if stored_at is None else round(max(0, time.time() - stored_at), 3)
 
 
-def _spool_numbers(waiting: spool.Backlog) -> dict[str, float | None]:
+def _backlog_numbers(parts: list[spool.Backlog]) -> dict[str, float | None]:
     return {
-        "backlog_records": waiting.records,
-        "backlog_bytes": waiting.size,
-        "oldest_unsent_seconds": _age(waiting.oldest),
+        "backlog_records": sum(part.records for part in parts),
+        "backlog_bytes": sum(part.size for part in parts),
+        "oldest_unsent_seconds": max(_age(part.oldest) for part in parts),
     }
 
 

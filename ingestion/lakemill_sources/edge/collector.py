@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 from lakemill_sources.durable import write_whole
@@ -13,7 +13,7 @@ from lakemill_sources.edge.config import Server, Site
 from lakemill_sources.edge.errors import Unavailable, describe
 from lakemill_sources.edge.forwarder import pauses
 from lakemill_sources.edge.health import Health
-from lakemill_sources.edge.ledger import Gap, Ledger
+from lakemill_sources.edge.ledger import BROKER, Gap, Ledger
 from lakemill_sources.edge.protocols import Delivery, NoHistory
 from lakemill_sources.edge.spool import SpoolWriter
 
@@ -43,6 +43,12 @@ class Collector:
         finally:
             await self._save()
 
+    async def refill(self, spans: Mapping[str, tuple[int, int]]) -> None:
+        """Record that these tags' readings were lost after they were stored, and ask history for them."""
+        for tag, (first, last) in spans.items():
+            self.ledger.add(Gap(tag, first, last, BROKER))
+        await self._save()
+
     async def _stay_connected(self) -> None:
         reason, waits = "restart", pauses()
         while True:
@@ -68,7 +74,7 @@ class Collector:
         self.health.clear(self.part)
         if self.ledger.contact is not None:
             outage = self._record("outage", self.ledger.contact, end_time=records.now(), status=reason)
-            await self._store([outage])
+            await self.store([outage])
         self.ledger.contact = records.now()
         self._connected.set()
         self._tried.set()
@@ -90,10 +96,10 @@ class Collector:
             self.health.clear(f"tags of {self.server.name}")
 
     async def _store_readings(self, samples: Sequence[records.Sample]) -> None:
-        await self._store([records.reading(self.site.site, sample) for sample in samples])
+        await self.store([records.reading(self.site.site, sample) for sample in samples])
         self.health.count_readings(len(samples))
 
-    async def _store(self, lines: Sequence[bytes]) -> None:
+    async def store(self, lines: Sequence[bytes]) -> None:
         """Wait out a full disk. Meanwhile the server queues, and what it cannot hold becomes a gap."""
         waits = pauses()
         while lines:
@@ -124,7 +130,7 @@ class Collector:
             await self._connected.wait()
             batch = list(islice(gaps, GAPS_AT_ONCE))
             outcomes = [await self._fill(gap) for gap in batch]
-            await self._store([line for line in outcomes if line])
+            await self.store([line for line in outcomes if line])
             for line in outcomes:
                 gap = gaps.popleft()
                 if line is None:
@@ -140,7 +146,7 @@ class Collector:
             async for samples in self.source.history(gap.tag, gap.start, gap.end):
                 from_start |= any(sample.time <= gap.start for sample in samples)
                 to_end |= any(sample.time >= gap.end for sample in samples)
-                recovered += sum(gap.start < sample.time < gap.end for sample in samples)
+                recovered += sum(gap.lacks(sample.time) for sample in samples)
                 await self._store_readings([s for s in samples if gap.start <= s.time <= gap.end])
             # A historian may lag behind, but it will not get back what it has forgotten.
             final = to_end

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, repeat
 
 from lakemill_sources.edge.config import MEGABYTE, Site
@@ -12,6 +12,7 @@ from lakemill_sources.edge.health import Health
 from lakemill_sources.edge.rejected import deliver
 
 BATCH_BYTES = 4 * MEGABYTE
+IDLE_RETRY_SECONDS = 1
 PAUSES = (0.2, 0.5, 1, 1, 2, 2, 2, 5)
 
 
@@ -22,11 +23,19 @@ def pauses() -> Iterator[float]:
 
 class Forwarder:
     def __init__(
-        self, site: Site, buffer: Buffer, sink: Sink, health: Health, *, route: tuple[str, str], linger: float
+        self,
+        site: Site,
+        buffer: Buffer,
+        sink: Sink,
+        health: Health,
+        *,
+        route: tuple[str, str],
+        linger: float,
+        when_idle: Callable[[], None] | None = None,
     ) -> None:
         self.site, self.buffer, self.sink, self.health = site, buffer, sink, health
         self.origin, self.destination = route
-        self.linger = linger
+        self.linger, self.when_idle = linger, when_idle
         self.oldest: float | None = None
         """When the oldest record in hand was stored."""
 
@@ -55,6 +64,7 @@ class Forwarder:
         self.health.clear(f"from {self.origin}")
         if batch is None:
             self.oldest = None
+            self._idle(stop)
             return False
         # The batch stays in hand through an outage. Handing it back would count against delivery limits.
         waits = pauses()
@@ -65,6 +75,15 @@ class Forwarder:
         batch.confirm()
         self.oldest = None
         return True
+
+    def _idle(self, stop: threading.Event) -> None:
+        if self.when_idle and not stop.is_set():
+            try:
+                self.when_idle()
+                self.health.clear(f"to {self.destination}")
+            except Unavailable as error:
+                self.health.report(f"to {self.destination}", describe(error))
+                stop.wait(IDLE_RETRY_SECONDS)
 
     def _gather(self, stop: threading.Event) -> Batch | None:
         if (first := self.buffer.take()) is None:

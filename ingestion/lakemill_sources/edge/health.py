@@ -19,10 +19,10 @@ REPEAT_SECONDS = 60
 RATE_SECONDS = 10
 GAUGES = {
     "readings_per_second": "Readings stored a second, over the last ten seconds.",
-    "backlog_records": "Records in the spool that the next hop has not confirmed.",
+    "backlog_records": "Records that the sink has not confirmed, in the spool or in RabbitMQ.",
     "backlog_bytes": "Their size.",
-    "backlog_messages": "Messages that wait in RabbitMQ, behind those that the forwarder holds.",
-    "oldest_unsent_seconds": "Age of the oldest record that this process has still to pass on.",
+    "backlog_messages": "Messages in RabbitMQ, with those that the forwarder holds.",
+    "oldest_unsent_seconds": "Age of the oldest record that the sink has not confirmed.",
     "rejected_files": "Files of records that were set aside and not yet replayed.",
 }
 
@@ -48,8 +48,8 @@ class Health:
         return Counter(f"lakemill_edge_{name}", meaning, labels, registry=self.registry)
 
     def report(self, part: str, problem: str) -> None:
-        """Log a problem when it starts or changes, and every minute while it lasts."""
-        if self.problems.get(part) != problem or time.monotonic() - self._logged[part] > REPEAT_SECONDS:
+        """Log a problem when it starts, and every minute while it lasts. Its words may change at each try."""
+        if part not in self.problems or time.monotonic() - self._logged[part] > REPEAT_SECONDS:
             log.error("%s: %s: %s", self.site, part, problem)
             self._logged[part] = time.monotonic()
         self.problems[part] = problem

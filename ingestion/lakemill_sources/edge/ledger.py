@@ -16,6 +16,7 @@ from lakemill_sources.edge.records import Sample
 
 FORMAT = 1
 NO_QUEUE = "no queue"
+BROKER = "broker"
 MAX_GAPS = 10_000
 """While this many wait to be filled, a tag's further gaps join into one."""
 
@@ -29,6 +30,10 @@ class Gap:
     end: int
     reason: str
     attempts: int = 0
+
+    def lacks(self, time: int) -> bool:
+        """The readings at its ends are stored, unless it is they that the broker lost."""
+        return self.start <= time <= self.end if self.reason == BROKER else self.start < time < self.end
 
 
 class Ledger:
@@ -81,11 +86,9 @@ class Ledger:
             # A tag that comes back with the time it had has not changed, so nothing was missed.
             if sample.overflow or (sample.time != before and (reason or sample.tag in unsure)):
                 start, end = sorted((before, sample.time))
-                self._add(
-                    Gap(sample.tag, start, end, reason or ("overflow" if sample.overflow else NO_QUEUE))
-                )
+                self.add(Gap(sample.tag, start, end, reason or ("overflow" if sample.overflow else NO_QUEUE)))
 
-    def _add(self, gap: Gap) -> None:
+    def add(self, gap: Gap) -> None:
         """With no queue, nearly every reading has a gap before it. One record can speak for a run of them."""
         if gap.reason != NO_QUEUE and len(self.gaps) < MAX_GAPS:
             self.gaps.append(gap)
