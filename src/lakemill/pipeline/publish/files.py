@@ -29,8 +29,8 @@ class FileCopy(Copy):
 
     def __init__(self, project: Project, folder: str, storage: Mapping[str, Any], name: str) -> None:
         self.folder, self.storage, self.name = folder, dict(storage), name
-        self.is_local = "://" not in folder
-        if self.is_local:
+        self.is_on_disk = "://" not in folder
+        if self.is_on_disk:
             path = Path(folder, name)
             self.shown = (
                 path.relative_to(project.root) if path.is_relative_to(project.root) else path
@@ -53,7 +53,7 @@ class FileCopy(Copy):
         fs, path = self.place
         folder, name = posixpath.split(path)
         self._clear_drafts()
-        if self.is_local:
+        if self.is_on_disk:
             with replacing(Path(path)) as stream:
                 self.write(parquet, stream)
             return
@@ -129,7 +129,9 @@ class DeltaCopy(FileCopy):
 
     @property
     def _uri(self) -> str:
-        return str(Path(self.folder, self.name)) if self.is_local else posixpath.join(self.folder, self.name)
+        return (
+            str(Path(self.folder, self.name)) if self.is_on_disk else posixpath.join(self.folder, self.name)
+        )
 
     @property
     def _options(self) -> dict[str, str]:
