@@ -161,7 +161,7 @@ def test_what_the_broker_holds_is_backlog_and_what_it_loses_is_a_gap(broker, pla
     eventually(lambda: collector.metric("backlog_records") == 0)
 
 
-def test_messages_that_a_dead_forwarder_holds_are_not_taken_for_lost(broker, tmp_path):
+def test_messages_that_a_dead_forwarder_holds_are_not_taken_for_lost(broker, site, tmp_path):
     def forward(buffer):
         eventually(buffer.take).confirm()
 
