@@ -41,7 +41,7 @@ def opened(copy: FileCopy) -> Iterator[tuple[pq.ParquetFile, Index]]:
     """One version of the file, even if it is replaced meanwhile. Its footer is parsed once a version."""
     fs, path = copy.place
     try:
-        if copy.is_local:
+        if copy.is_on_disk:
             stream = pa.OSFile(path)
             found = os.fstat(stream.fileno())
             stamp: object = (found.st_ino, found.st_size, found.st_mtime_ns)
