@@ -54,6 +54,8 @@ class Kind:
     """Records omit their empty fields, as JSON does, so an absent column is null and no error."""
     extra: str = ""
     """The package extra that holds its driver."""
+    runs_code: bool = False
+    """Its connection names code to run, which only the author of the project's files may do."""
     is_database: bool = False
     """A server evaluates the feed's `where`."""
     is_stream: bool = False

@@ -30,11 +30,16 @@ IDENTITY_OPTIONS = {
 
 
 def check_feed(feed: Feed, parsers: Mapping[str, tuple[Parser, str]]) -> Iterator[str]:
-    """What no feed takes, and options that their parser refuses. Each parser comes with an example."""
+    """What no feed takes, and what `check_options` finds."""
     if feed.where:
         yield "a feed cannot be filtered with where. Remove it, and use a check rule with the action drop."
     if feed.cursor:
         yield "a feed keeps its own position. Remove the cursor; to order changes by a field, use order_by."
+    yield from check_options(feed, parsers)
+
+
+def check_options(feed: Feed, parsers: Mapping[str, tuple[Parser, str]]) -> Iterator[str]:
+    """Options that their parser refuses. Each parser comes with an example."""
     options = {**feed.connection.options, **feed.options}
     for name, (parse, example) in parsers.items():
         try:

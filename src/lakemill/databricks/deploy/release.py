@@ -55,6 +55,12 @@ def make_release(project: Project, seeds: Seeds, layout: Layout, settings: Deplo
 
 def project_files(project: Project) -> dict[str, bytes]:
     paths = [path for name in SHIPPED for path in visible_files(project.root / name)]
+    # The code of `dlt` connections. lakemill's own sources go in its wheel.
+    paths += [
+        path
+        for path in visible_files(project.root / "ingestion")
+        if path.suffix == ".py" and path.relative_to(project.root).parts[1] != "lakemill_sources"
+    ]
     if sum(path.stat().st_size for path in paths) > MAX_BYTES:
         largest = max(paths, key=lambda path: path.stat().st_size).relative_to(project.root)
         raise UsageError(f"The project is over 256 MiB. Move data such as {largest} to a volume.")

@@ -31,7 +31,7 @@ _NOT_ABOUT_READING = {
 # A feed that cannot be read again keeps its place through any other change of options.
 _ABOUT_A_FEED = {"explode"}
 # These choose other rows. The rest change how the same ones are read.
-_ABOUT_SCOPE = ("sheet", "schema", "database")
+_ABOUT_SCOPE = ("sheet", "schema", "database", "arguments", "parent", "start", "data_selector")
 
 
 @dataclass

@@ -15,7 +15,7 @@ from lakemill.seeds.reading import domain_names
 from lakemill.seeds.records import Problem, Seeds
 from lakemill.seeds.sheet import read_sheet
 from lakemill.ui.web.seed_edits import LAYOUTS, Applied
-from lakemill.ui.web.typed_cells import escapes, exports
+from lakemill.ui.web.typed_cells import code_to_run, escapes, exports
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class DraftChecker:
                 (self.copy.root / each.edit.file).parent.mkdir(parents=True, exist_ok=True)
                 (self.copy.root / each.edit.file).write_bytes(each.content)
             seeds, problems = _problems(self.copy, domains) if applied else (None, self._saved(scope))
+            if any(each.edit.seed == "connections" for each in applied):
+                problems += code_to_run(self.project.root, self.copy.root)
             rows = {each.edit.file: self._rows_by_line(each) for each in applied if problems}
             before = Counter((p.place.file, p.message) for p in (self._saved(scope) if problems else ()))
         checked = Checked(seeds=seeds)

@@ -6,10 +6,17 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
+from lakemill import kinds
 from lakemill.seeds import cells
 from lakemill.seeds.cells import CellError
+from lakemill.seeds.connections import read_connections
+from lakemill.seeds.layout import CONNECTIONS
 from lakemill.seeds.publishing import read_destinations
+from lakemill.seeds.records import Problem
+from lakemill.seeds.sheet import read_sheet
 from lakemill.seeds.sql import read_row_expression
 
 SOURCE_ESCAPES = re.compile(
@@ -51,6 +58,20 @@ def exports(row: Mapping[str, str], earlier: set[tuple[str, str]], is_admin: boo
         wanted = read_destinations(cells.options(row.get("options", "")).get("publish", ""))
         if any(destination.connection for destination in wanted):
             yield "only an admin may publish to a connection. Leave out the part after the colon, or ask one."
+
+
+def code_to_run(saved: Path, draft: Path) -> Iterator[Problem]:
+    """Connections of the draft that name a function or its arguments anew. Even an admin has no shell."""
+    before, after = (
+        read_connections(read_sheet(root, CONNECTIONS.path(), CONNECTIONS)) for root in (saved, draft)
+    )
+    for name, new in after.items():
+        is_same = name in before and replace(before[name], place=new.place) == new
+        if new.kind and kinds.kind(new.kind).runs_code and not is_same:
+            yield Problem(
+                new.place,
+                f"a {new.kind} connection names code to run, which the app does not take. Edit the file.",
+            )
 
 
 def _check_where(cell: str) -> None:
