@@ -1,10 +1,7 @@
 """What lets a source run in anyone's dlt pipeline, with no lakemill around it."""
 
 import importlib
-import inspect
-import sys
 from types import ModuleType
-from typing import Any
 
 import dlt
 
@@ -29,17 +26,3 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise SourceError(
             f'This source needs {module} ({error}). Install it with: pip install "lakemill[{extra}]"'
         ) from None
-
-
-def _mend_datasets() -> None:
-    """dlt 1.31 passes sqlglot an argument that it has dropped, so `pipeline.dataset()` could read nothing.
-
-    An older sqlglot is no way out, since it translates some of Spark's functions wrongly.
-    """
-    lineage: Any = sys.modules.get("dlt.dataset.lineage")
-    qualify = getattr(lineage, "qualify", None)
-    if qualify and "infer_schema" not in inspect.signature(qualify).parameters:
-        lineage.qualify = lambda *given, infer_schema=None, **options: qualify(*given, **options)
-
-
-_mend_datasets()

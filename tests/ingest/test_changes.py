@@ -1,9 +1,13 @@
+import gc
 from collections import Counter
+from dataclasses import replace
 from decimal import Decimal
 
+import dlt
 import pyarrow as pa
 import pytest
 
+from lakemill import kinds
 from lakemill_sources.contract import FAULT, MESSAGE, OPERATION, ORIGIN, SEQUENCE, SourceError
 
 INCREMENTAL = {"header": "table,connection,object,load,cursor"}
@@ -193,3 +197,24 @@ def test_sources_of_one_table_are_compared_apart(source):
     source.load(rows((1, "red")))
     source.load([], flags=["--accept-shrink"])
     assert source.live("_source, id, farbe") == Counter([("db2", 1, "rot")])
+
+
+def test_a_source_is_closed_at_once_when_its_rows_cannot_be_taken(source, monkeypatch):
+    events = []
+
+    def rows():
+        try:
+            yield pa.table({ORIGIN: [[1]]})
+            yield numbers(1)
+            events.append("read on")
+        finally:
+            events.append("closed")
+
+    kind = replace(kinds.kind("scripted"), open=lambda request: dlt.resource(rows(), name="rows"))
+    monkeypatch.setattr("lakemill.pipeline.ingest.read.kind", lambda name: kind)
+    gc.disable()
+    try:
+        source.load(expect=1)
+        assert events == ["closed"]
+    finally:
+        gc.enable()

@@ -1,6 +1,7 @@
-"""Ingest through dlt's databricks destination, on Sail."""
+"""Ingest on a Databricks target, with Sail behind it."""
 
 import json
+import os
 from collections import Counter
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -63,8 +64,6 @@ def test_every_way_of_loading(source, sail, monkeypatch):
     assert source.live("id, id__text", "f") == Counter([(1, None), (None, "three")])
     assert source.log("xs_index", "m") == Counter([("insert", 0), ("delete", 1)])
 
-    volumes = [sql for sql in sail.statements if "create volume" in sql.lower()]
-    assert volumes and all(" `main`.`lakemill_landing" in sql for sql in volumes)
     assert sum(sql.endswith(("partitioned by (`domain`)", "by (`model`)")) for sql in sail.statements) == 2
 
     sail.statements.clear()
@@ -91,7 +90,7 @@ def test_small_tables_share_their_statements_and_large_ones_go_alone(tmp_path, s
         sail.statements.clear()
         source.lake.cli("ingest")
     assert [sum(f"`d_bronze`.`{table}`" in sql for sql in sail.statements) for table in "ab"] == [2, 2]
-    assert sum(sql.startswith("PUT") for sql in sail.statements) == 2
+    assert sum(sql.startswith("put") for sql in sail.statements) == 2
     assert sum(sql.startswith("insert into `ops`.`loads`") for sql in sail.statements) == 1
     assert not any("_dlt" in sql for sql in sail.statements)
     assert sum("lock_load_d" in sql for sql in sail.statements) == 2
@@ -100,6 +99,33 @@ def test_small_tables_share_their_statements_and_large_ones_go_alone(tmp_path, s
     assert source.live("id", "large") == Counter((n,) for n in range(15, 75))
     [(position,)] = source.lake.rows("select position from ops.loads where table_name = 'large' and load = 2")
     assert json.loads(position)["at"] == {"files": files}
+
+
+def test_a_deployed_job_lands_a_large_table_in_small_files_with_its_old_dates(source, sail, monkeypatch):
+    aim(source, monkeypatch, "test")
+    for name in ("HOST", "TOKEN"):
+        if value := os.environ.get(f"DATABRICKS_{name}"):
+            monkeypatch.setenv(f"LAKEMILL_TEST_{name}", value)
+            monkeypatch.delenv(f"DATABRICKS_{name}")
+    # Nothing may go looking for other credentials.
+    monkeypatch.setattr("databricks.sdk.config.Config.init_auth", lambda _: 1 / 0)
+    monkeypatch.setattr("tests.support.volumes.LARGEST_FILE", 200_000)
+    monkeypatch.setattr("lakemill.pipeline.ingest.pool.POOL_CELLS", 10)
+    monkeypatch.setattr("lakemill.warehouse.staging.VolumeStaging.file_bytes", 100_000)
+    monkeypatch.setattr("lakemill.pipeline.ingest.transport.WAITING_BYTES", 200_000)
+    source.tables("big,db,t")
+    old = {"id": -1, "day": date(1, 1, 1), "instant": datetime(1000, 6, 1, tzinfo=UTC)}
+    many = pa.table({"id": range(20_000), "text": [os.urandom(16).hex() for _ in range(20_000)]})
+    source.load(many, pa.Table.from_pylist([old]))
+    assert source.lake.rows("select count(distinct id), count(text) from d_bronze.big") == [(20_001, 20_000)]
+    assert source.lake.rows("select id, day, instant from d_bronze.big where id < 0") == [tuple(old.values())]
+
+    monkeypatch.setattr("tests.support.volumes.LARGEST_FILE", 10_000)
+    source.tables("big,db,t", "small,db,u")
+    source.shows([{"id": 1}], object="u")
+    assert "d.big: The warehouse refused its rows" in source.load(many.slice(1), expect=1)
+    assert source.live("id", "small") == Counter([(1,)])
+    assert source.live("id", "big").total() == 20_001
 
 
 def test_rows_of_a_load_that_died_are_never_committed(source, sail, monkeypatch):

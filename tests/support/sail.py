@@ -1,7 +1,7 @@
 """A stand-in for a Databricks workspace: Sail, a Spark server with Delta, on loopback.
 
 Under `with databricks_on_sail(folder)`, the targets dev, test, stage and prod work in this process, through
-the real dbt adapter, dlt destination and `Warehouse`. The connector's `connect` is replaced. Each
+the real dbt adapter and `Warehouse`. The connector's `connect` is replaced. Each
 target has a catalog `main` of its own. Sail shows that statements run; JVM Spark judges what they mean.
 """
 

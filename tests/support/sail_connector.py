@@ -9,6 +9,7 @@ from databricks.sql.types import Row
 from databricks.sql.utils import ParamEscaper, inject_parameters
 
 from lakemill.warehouse.databricks import DatabricksWarehouse
+from tests.support import volumes
 
 MOST_PARAMETERS = 256
 LONGEST_STATEMENT = 16 * 2**20
@@ -70,9 +71,11 @@ class Cursor:
         self.connection.log.append(f"{sql}\n-- bound: {parameters!r}" if parameters else sql)
         if streamed := re.fullmatch(r"put '__input_stream__' into '/([^']+)' overwrite", sql, re.I):
             path = self.connection.workspace.folder / streamed[1]
-            if not path.parent.is_dir():
+            if not self.connection.workspace.folder.joinpath(*streamed[1].split("/")[:4]).is_dir():
                 raise ServerOperationError("[UC_VOLUME_NOT_FOUND]")
-            path.write_bytes(input_stream.read())
+            volumes.check_size(len(content := input_stream.read()))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
             return self
         if len(sql.encode()) > LONGEST_STATEMENT:
             raise ServerOperationError("Query text size exceeds limit.")

@@ -2,11 +2,11 @@
 
 import json
 import re
-import shutil
 import threading
 import uuid
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from databricks.sql.exc import ServerOperationError
 
 from lakemill.warehouse.databricks import PIECE
@@ -295,17 +295,15 @@ class Workspace:
     def _list(self, remote):
         return volumes.listing(self.folder / remote)
 
-    @statement(r"put '((?:[^'\\]|\\.)+)' into '/([^']+)' overwrite")
-    def _put(self, local, remote):
-        (self.folder / remote).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(re.sub(r"\\(.)", r"\1", local), self.folder / remote)
-
     @statement(r"remove '/([^']+)'")
     def _remove(self, remote):
         path = self.folder / remote
         path.rmdir() if path.is_dir() else path.unlink()
 
-    @statement(r"copy into NAME from '/([^']+)' fileformat = (parquet|json)\b.*")
-    def _copy(self, table, remote, file_format):
-        files = f"select * from {file_format.lower()}.`{self.folder / remote}/`"
-        self._insert_some_columns(table, ", ".join(self.sail(f"{files} limit 0").column_names), files)
+    @statement(r"copy into NAME from '/([^']+)' fileformat = parquet\b(.*)")
+    def _copy(self, table, remote, options):
+        read = self.folder / f"copied_{uuid.uuid4().hex}.parquet"
+        rows = volumes.copied(self.folder / remote, options)
+        pq.write_table(rows, read)
+        self._insert_some_columns(table, ", ".join(rows.column_names), f"select * from parquet.`{read}`")
+        read.unlink()

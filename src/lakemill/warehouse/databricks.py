@@ -95,23 +95,6 @@ class Settings:
             **sign_in,
         }
 
-    def dlt_credentials(self) -> Any:
-        """For dlt's `databricks` destination."""
-        from dlt.common.configuration import configspec
-        from dlt.destinations.impl.databricks.configuration import DatabricksCredentials
-
-        @configspec
-        class Given(DatabricksCredentials):
-            def on_resolved(self) -> None:
-                """dlt would search the SDK's default credential chain here, even when it has all it needs."""
-
-            def to_connector_params(_) -> dict[str, Any]:
-                return self.connect_arguments()
-
-        credentials = Given(catalog=self.catalog, server_hostname=self.host, http_path=self.http_path)
-        credentials.resolve()
-        return credentials
-
 
 def settings(project: Project) -> Settings:
     """Read `LAKEMILL_<TARGET>_<NAME>`, else `DATABRICKS_<NAME>`, as profiles.yml does."""
@@ -160,7 +143,7 @@ class DatabricksWarehouse(Warehouse):
         except ImportError as error:
             raise UsageError('Databricks needs its extra: pip install "lakemill[databricks]"') from error
         self._errors = sql.Error
-        self._transfer = Transfer(self, self.settings.catalog, self._put)
+        self._transfer = Transfer(self, self.settings.catalog, self.put)
         try:
             _knock(self.settings.host)
             self.connection = sql.connect(
@@ -197,7 +180,8 @@ class DatabricksWarehouse(Warehouse):
     def private_rows(self, rows: "pa.Table") -> AbstractContextManager[str]:
         return self._transfer.relation(rows)
 
-    def _put(self, path: str, content: BinaryIO) -> None:
+    def put(self, path: str, content: BinaryIO) -> None:
+        """Write a file of a volume."""
         with self._reported(), self.connection.cursor() as cursor:
             cursor.execute(
                 f"put '__input_stream__' into {self.literal(path)} overwrite", input_stream=content

@@ -209,7 +209,13 @@ def test_it_works_in_a_plain_dlt_pipeline(tmp_path, incremental):
         (tmp_path / f"{name}.csv").write_text(f"id\n{text}\n", encoding="utf-8")
         pipeline.run(files(str(tmp_path), "*.csv", incremental=incremental))
     pipeline.run(files(str(tmp_path), "*.csv", incremental=incremental))
-    assert pipeline.dataset()("select id from files order by id").fetchall() == [("2",), ("3",)]
+    (tmp_path / "b.csv").unlink()
+    pipeline.run(files(str(tmp_path), "*.csv", incremental=incremental))
+    (tmp_path / "b.csv").write_text("id\n4\n", encoding="utf-8")
+    pipeline.run(files(str(tmp_path), "*.csv", incremental=incremental))
+    with pipeline.sql_client() as client:
+        found = client.execute_sql("select id from files order by id")
+    assert found == [("2",)] * incremental + [("3",), ("4",)]
 
 
 def test_the_public_data():

@@ -32,6 +32,13 @@ def canonical(field: pa.Field, values: pa.ChunkedArray) -> Iterator[tuple[str, p
         yield _single(values)
 
 
+def type_of(field: pa.Field) -> str:
+    """The canonical type that holds all of a column's values."""
+    if types.is_timestamp(field.type) and field.type.unit == "ns":
+        return "text"
+    return next(canonical(field, pa.chunked_array([], field.type)))[0]
+
+
 def decimal_digits(type_: str) -> tuple[int, int] | None:
     """The digits before and after the point of a canonical decimal type; None for other types."""
     if not type_.startswith("decimal("):

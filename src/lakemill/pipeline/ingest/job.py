@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from lakemill.governance.erasure.loading import sweep_after
 from lakemill.governance.erasure.registry import Registry
@@ -93,12 +94,13 @@ class _Job:
             landing = Landing(self.project, self.waiting[0])
             try:
                 landing.land(self.waiting, lambda read: self._show("Reading", read))
-                with connect(self.project) as warehouse, landing.scratch(warehouse) as store:
+                with connect(self.project) as warehouse:
+                    store = partial(landing.staging.store, warehouse)
                     records = self._commit(warehouse, store, landing.reads)
             finally:
                 for read in landing.reads:
                     read.close()
-                landing.clear()
+                landing.close()
             for read, record in zip(landing.reads, records, strict=True):
                 sweep_after(self.project, read, self.registry)
                 self._conclude(read, record)

@@ -1,4 +1,4 @@
-"""Lands small tables on Databricks as one, since dlt spends three statements on each table that it loads."""
+"""Lands small tables on Databricks as one, since each table that lands costs three statements."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -48,10 +48,10 @@ class Pool:
         batches, self._batches = self._batches, []
         return pa.concat_tables(batches, promote_options="default")
 
-    def relations(self, schema: str) -> dict[str, str]:
+    def relations(self, pool: str) -> dict[str, str]:
         """SQL for each member's own rows, under its own names."""
         return {
             table: f"(select {', '.join(f'{pooled} as {name}' for name, pooled in own.items())}"
-            f" from {schema}.{POOL} where member = '{table}') as {table}"
+            f" from {pool} where member = '{table}') as {table}"
             for table, own in self.members.items()
         }

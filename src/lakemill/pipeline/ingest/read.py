@@ -2,11 +2,14 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import pyarrow as pa
+from dlt.extract import DltResource
 from dlt.extract.exceptions import ResourceExtractionError
 
 from lakemill.errors import LakemillError
@@ -128,19 +131,20 @@ class Read:
         if self.in_engine:
             return
         try:
-            for given in self._open(self.start()):
-                batch = pa.table(given) if isinstance(given, pa.RecordBatch) else given
-                for rows in self.exploder.rows(batch) if self.exploder else [batch]:
-                    landing = self.shape.conform(rows)
-                    if landing.num_rows:
-                        yield landing
+            with closing(self._open(self.start())) as source:
+                for given in source:
+                    batch = pa.table(given) if isinstance(given, pa.RecordBatch) else given
+                    for rows in self.exploder.rows(batch) if self.exploder else [batch]:
+                        landing = self.shape.conform(rows)
+                        if landing.num_rows:
+                            yield landing
             self.finish()
         except Exception as error:
             self.fail(error)
 
-    def _open(self, request: Request) -> Iterator[pa.Table | pa.RecordBatch]:
+    def _open(self, request: Request) -> Generator[pa.Table | pa.RecordBatch, None, None]:
         if self.kind.open:
-            yield from self.kind.open(request)
+            yield from _items(self.kind.open(request))
             return
         with connect(request.project) as warehouse:
             yield from warehouse.batches(f"select * {resident.due_rows(warehouse, request)[0]}")
@@ -209,3 +213,22 @@ class Read:
                 f" If it is the same source under a new name, keep its history with the option source={old}"
                 f" at {self.feed.place}. To retract the old rows and start afresh, run with --reload."
             )
+
+
+def _items(resource: DltResource) -> Iterator[Any]:
+    """dlt closes a resource that ends or fails, but not one left half read. So that is made to fail."""
+    is_left = False
+
+    def watched(item: Any) -> Any:
+        if is_left:
+            raise SourceError("The read was given up.")
+        return item
+
+    items = iter(resource.add_map(watched))
+    try:
+        while (item := next(items, None)) is not None:
+            yield item
+    finally:
+        is_left = True
+        with suppress(Exception):
+            next(items, None)

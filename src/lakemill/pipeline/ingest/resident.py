@@ -12,7 +12,7 @@ from pyarrow import types
 from lakemill.kinds import Request
 from lakemill.kinds._managed import current_rows, is_bookkeeping
 from lakemill.kinds.table import name_parts
-from lakemill.pipeline.ingest.canonical import canonical
+from lakemill.pipeline.ingest.canonical import type_of
 from lakemill.pipeline.ingest.columns import fold
 from lakemill.pipeline.ingest.shape import NUMBER, Shape
 from lakemill.seeds.cells import duration
@@ -39,7 +39,7 @@ def due_rows(warehouse: Warehouse, request: Request) -> tuple[str, pa.Schema]:
     if cursor is None:
         message = f'{feed.object} has no column "{feed.cursor}". Correct cursor at {feed.place}.'
         raise MissingColumns(message, [feed.cursor], schema.names)
-    column, type_, saved = warehouse.quote(cursor.name), _type(cursor), reading.position
+    column, type_, saved = warehouse.quote(cursor.name), type_of(cursor), reading.position
     if saved.get("since") is not None and saved["type"] == type_ and not _reconciles(request):
         since = f"cast({warehouse.literal(saved['since'])} as {warehouse.sql_type(type_)})"
         rows += f" and ({column} >= {since} or {column} is null)"
@@ -57,7 +57,7 @@ def due_rows(warehouse: Warehouse, request: Request) -> tuple[str, pa.Schema]:
 def stage(warehouse: Warehouse, store: Callable[[str, str], str], request: Request, shape: Shape) -> str:
     """Copy the due rows to a scratch table in the landing's form, so that they hold still."""
     rows, schema = due_rows(warehouse, request)
-    slots = [shape.slot(field.name, _type(field)) for field in schema]
+    slots = [shape.slot(field.name, type_of(field)) for field in schema]
     values = [
         f"{_value(warehouse, field, slot.type)} as {slot.landing}"
         for field, slot in zip(schema, slots, strict=True)
@@ -73,12 +73,6 @@ def stage(warehouse: Warehouse, store: Callable[[str, str], str], request: Reque
     shape.rows = counted[NUMBER]
     shape.together.add(frozenset(schema.names))
     return staged
-
-
-def _type(field: pa.Field) -> str:
-    if types.is_timestamp(field.type) and field.type.unit == "ns":
-        return "text"
-    return next(canonical(field, pa.chunked_array([], field.type)))[0]
 
 
 def _value(warehouse: Warehouse, field: pa.Field, type_: str) -> str:
