@@ -52,6 +52,10 @@ class Kind:
     """What is wrong with a row and what to do, found without touching the source."""
     sparse: bool = False
     """Records omit their empty fields, as JSON does, so an absent column is null and no error."""
+    about: str = ""
+    """What it reads, in one sentence for the web app."""
+    location: str = ""
+    """What a connection's location holds, with an example."""
     extra: str = ""
     """The package extra that holds its driver."""
     runs_code: bool = False

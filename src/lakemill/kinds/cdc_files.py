@@ -121,4 +121,6 @@ KIND = Kind(
     _check,
     keeps_copies=True,
     needs_store=lambda feed, readers: True,
+    about="Files of changes that a replication tool writes, such as HVR or Qlik.",
+    location="A folder or a bucket, such as `landing/sap`.",
 )

@@ -99,4 +99,6 @@ KIND = Kind(
     check=check,
     sparse=True,
     extra="cosmos",
+    about="An Azure Cosmos DB account. Each table reads one container.",
+    location="The account's address, such as `https://shop.documents.azure.com`.",
 )

@@ -84,4 +84,6 @@ KIND = Kind(
     _check,
     reads_folder=True,
     holds=("parquet", "delta", "csv"),
+    about="Files in a folder or a bucket, such as CSV, Excel, JSON or Parquet.",
+    location="A folder such as `exports/erp`, or a URL such as `s3://bucket/erp`.",
 )

@@ -77,4 +77,6 @@ KIND = Kind(
     sparse=True,
     extra="kafka",
     is_stream=True,
+    about="Kafka or Event Hubs. Each table reads one topic.",
+    location="The brokers, such as `broker1:9093,broker2:9093`.",
 )

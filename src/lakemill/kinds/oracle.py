@@ -10,4 +10,6 @@ KIND = Kind(
     check=_managed.check,
     extra="oracle",
     is_database=True,
+    about="An Oracle database.",
+    location="The login and service, such as `reader@mes.example.com:1521/mesprod`.",
 )

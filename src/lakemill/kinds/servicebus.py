@@ -82,4 +82,6 @@ KIND = Kind(
     keeps_copies=True,
     # The first table to load a message completes it, and the others then have only the spool's copy.
     needs_store=lambda feed, readers: readers > 1,
+    about="Azure Service Bus. Each table reads one queue or subscription.",
+    location="Blank, or with Entra ID `<name>.servicebus.windows.net`.",
 )

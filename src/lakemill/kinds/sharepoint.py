@@ -103,4 +103,6 @@ KIND = Kind(
     extra="sharepoint",
     keeps_copies=True,
     needs_store=lambda feed, readers: _stores_documents(feed),
+    about="The lists and document libraries of a SharePoint site.",
+    location="The site, such as `https://contoso.sharepoint.com/sites/lab`.",
 )

@@ -112,4 +112,6 @@ KIND = Kind(
     extra="postgres",
     is_database=True,
     holds=("sql",),
+    about="A database such as PostgreSQL or SQLite.",
+    location="A URL, such as `postgresql://reader@db.example.com:5432/shop`.",
 )

@@ -13,4 +13,6 @@ KIND = Kind(
     check=_managed.check,
     extra="sqlserver",
     is_database=True,
+    about="SQL Server or Azure SQL.",
+    location="The login and database, such as `reader@erp.example.com:1433/erp`.",
 )

@@ -25,4 +25,6 @@ KIND = Kind(
     open=None,
     table_options={name: sql.TABLE_OPTIONS[name] for name in ("lookback", "reconcile", "missing")},
     check=_check,
+    about="Tables that another tool fills in this same warehouse.",
+    location="Blank, or their schema, such as `landing`.",
 )

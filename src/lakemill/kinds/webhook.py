@@ -175,4 +175,6 @@ KIND = Kind(
     spools=True,
     keeps_copies=True,
     needs_store=lambda feed, readers: True,
+    about="Messages that another system posts to lakemill as they happen.",
+    location="Blank.",
 )
