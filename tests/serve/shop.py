@@ -40,14 +40,20 @@ def client(lake, **settings):
 
 
 @contextmanager
-def server(lake, *arguments, **options):
+def server(lake, *arguments, port=0, **options):
     """`lakemill serve` as a process of its own. Gives its address."""
-    command = [sys.executable, "-m", "lakemill", "serve", "--port", "0", *arguments]
+    command = [sys.executable, "-m", "lakemill", "serve", "--port", str(port), *arguments]
     with subprocess.Popen(command, cwd=lake.root, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             yield next(word for word in process.stdout.readline().split() if word.startswith("http"))
         finally:
             process.terminate()
+
+
+def bearer(lake, name, *roles, groups=()):
+    """A new token, as headers."""
+    given = [*(f"--role={role}" for role in roles), *(f"--group={group}" for group in groups)]
+    return {"authorization": f"Bearer {lake.cli('serve', 'add-user', name, *given).output.strip()}"}
 
 
 def edit(api, seed, *tables, domain="shop", **options):

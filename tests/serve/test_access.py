@@ -3,12 +3,8 @@
 import pytest
 
 from tests.assets.test_assets import HEADER, add_board, board
-from tests.serve.shop import client, edit, ended
+from tests.serve.shop import bearer, client, edit, ended
 from tests.support.workspace import TOKEN, workspace  # noqa: F401
-
-
-def bearer(lake, name, role):
-    return {"authorization": f"Bearer {lake.cli('serve', 'add-user', name, '--role', role).output.strip()}"}
 
 
 @pytest.mark.parametrize(

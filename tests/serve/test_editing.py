@@ -84,6 +84,7 @@ def test_mistakes_are_placed_in_the_edit_and_stop_all_of_a_save(shop, api):
     (problem,) = api.post("/api/check", json={"edits": [lots], "domain": "shop"}).json()["problems"]
     assert (problem["seed"], problem["row"]) == ("rules", 4) and '"not_null"' in problem["message"]
     assert save(api, columns, lots).status_code == 422
+    assert problem["header"] == "rule"
     assert rules_file(shop) == before and "Fine" not in str(edit(api, "columns"))
     assert api.post("/api/check", json={"edits": []}).json()["problems"] == []
 

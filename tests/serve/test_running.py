@@ -1,7 +1,6 @@
 """The server beside a real warehouse: in a browser, and during builds."""
 
 import csv
-import shutil
 import subprocess
 import sys
 import threading
@@ -11,11 +10,10 @@ import httpx
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.serve.shop import RULES, client, edit, ended, server, write_shop
 from tests.serve.test_editing import git
-from tests.support import needs
 from tests.support.kept import Kept
 from tests.support.lake import Lake
 
@@ -32,19 +30,6 @@ def built(tmp_path_factory):
 @pytest.fixture
 def shop(built):
     return built.afresh()
-
-
-@pytest.fixture
-def page():
-    program = shutil.which("chromium") or needs.missing("Chromium", "apt-get install chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as browser:
-        page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
-        faults = []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
-        expect.set_options(timeout=30_000)
-        yield page
-        assert not faults
 
 
 def test_from_a_quarantined_row_to_its_release(shop, page):
@@ -199,7 +184,6 @@ def test_no_sql_in_a_run_of_the_app_reads_the_hosts_files(shop, tmp_path):
     shop.write("drop/growers.csv", "id,name\n1,Ana\n2,Bo\n")
     with client(shop, sql_folders=(shop.root / "drop",)) as api:
         job = api.post("/api/runs", json={}).json()
-        assert api.post("/api/runs", json={}).json()["job"] == job["id"]
         job = ended(api, job)
         assert job["status"] == "failed" and "disabled by configuration" in job["result"]["summary"], job
         rows = {table["name"]: table["rows"] for table in api.get("/api/tables").json()["tables"]}

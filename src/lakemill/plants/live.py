@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from typing import Any
 
 from lakemill.plants.landing import LONGEST_WINDOW, LOOK_BACK, Landing, folder_landing, table_landing
@@ -30,6 +31,8 @@ class TagView:
     quality: str | None = None
     series: tuple[tuple[datetime, float], ...] = ()
     """Averages of good readings, in up to `POINTS` equal steps of the window."""
+    breaks: tuple[datetime, ...] = ()
+    """The times in `series` that follow an outage, to which no line should be drawn."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,12 @@ class SiteView:
     silent_seconds: float | None = None
     """Since `last_heard`."""
     rate: float = 0
-    """Readings a second, over the last minute or so."""
+    """Readings a second, over the last minute or so. Zero unless it is live."""
     unfilled_gaps: int = 0
     gaps: tuple[GapView, ...] = ()
-    """The newest of the last two days."""
+    """Of the last two days: the unfilled ones first, then the newest."""
     tags: tuple[TagView, ...] = ()
+    now: datetime | None = None
 
 
 def operations(
@@ -109,7 +113,7 @@ def view(site: Site, landing: Landing, now: int, span: int) -> SiteView:
         f"""
         select *, sum(case when filled then 0 else 1 end) over () as unfilled from (
             select distinct * from records where kind = 'gap' and end_time >= {now - LOOK_BACK}
-        ) as gaps order by end_time desc, tag limit {GAPS_SHOWN}
+        ) as gaps order by filled, end_time desc, tag limit {GAPS_SHOWN}
         """
     )
     readings = {row["tag"]: row for row in latest if row["kind"] == "reading"}
@@ -120,17 +124,21 @@ def view(site: Site, landing: Landing, now: int, span: int) -> SiteView:
     times += [step["step"] for step in steps]
     read = max(times, default=None)
     heard = max([*times, *(beat["source_time"] for beat in beats)], default=None)
+    state, note = _state(site, beats, heard, read, now)
+    since = now - int((60 + site.agent.sink.flush_seconds) * SECOND)
     return SiteView(
         site.name,
         site.description,
-        *_state(site, beats, heard, read, now),
+        state,
+        note,
         last_heard=None if heard is None else _instant(heard),
         last_reading=None if read is None else _instant(read),
         silent_seconds=None if heard is None else max(0, now - heard) / SECOND,
-        rate=_rate(steps, since=now - int((60 + site.agent.sink.flush_seconds) * SECOND), heard=heard or now),
+        rate=_rate(steps, since, heard or now) if state == "live" else 0,
         unfilled_gaps=int(gaps[0]["unfilled"]) if gaps else 0,
         gaps=tuple(map(_gap, gaps)),
-        tags=_tags(site, readings, steps),
+        tags=_tags(site, readings, steps, gaps, step),
+        now=_instant(now),
     )
 
 
@@ -165,14 +173,31 @@ def _gap(row: dict) -> GapView:
     return GapView(row["tag"], start, end, row["status"], row["filled"], int(row["value"]))
 
 
-def _tags(site: Site, readings: dict[str, dict], steps: list[dict]) -> tuple[TagView, ...]:
-    series: dict[str, list[tuple[datetime, float]]] = {}
+def _tags(
+    site: Site, readings: dict[str, dict], steps: list[dict], gaps: list[dict], width: int
+) -> tuple[TagView, ...]:
+    series: dict[str, list[dict]] = {}
     for step in steps:
-        if step["value"] is not None:
-            series.setdefault(step["tag"], []).append((_instant(step["step"]), step["value"]))
+        series.setdefault(step["tag"], []).append(step)
+    # A tag that does not change sends nothing, so only the whole site's silence is an outage.
+    heard = sorted({step["step"] for step in steps})
+    longest = max(site.silent_after // MICROSECOND, width)
+    silences = [(before, after) for before, after in pairwise(heard) if after - before > longest]
     views = []
     for tag, label in site.labels.items():
-        shown = TagView(tag, *label, series=tuple(series.get(tag, ())))
+        points = [step for step in series.get(tag, ()) if step["value"] is not None]
+        outages = silences + [
+            (g["source_time"], g["end_time"]) for g in gaps if g["tag"] == tag and not g["filled"]
+        ]
+        outages += [(step["step"], step["step"]) for step in series.get(tag, ()) if step["value"] is None]
+        breaks = tuple(
+            _instant(after["step"])
+            for before, after in pairwise(points)
+            if any(start < after["step"] and end > before["step"] for start, end in outages)
+        )
+        shown = TagView(
+            tag, *label, series=tuple((_instant(p["step"]), p["value"]) for p in points), breaks=breaks
+        )
         if last := readings.get(tag):
             time = _instant(last["source_time"])
             shown = replace(

@@ -45,10 +45,10 @@ class Alarms:
             yield
         except Exception:
             self._set(self._name, "ends", "stopped before its end. See its output", "finishes again")
-            self._tell()
+            self.tell()
             raise
         self._set(self._name, "ends", "", "finishes again")
-        self._tell()
+        self.tell()
 
     def note(self, run: "Run") -> None:
         """Each aspect of a table's health has its own state. One that only follows from another has none."""
@@ -72,7 +72,7 @@ class Alarms:
     def _set(self, name: str, aspect: str, trouble: str, recovery: str, since: str = "") -> None:
         self._untold[f"{name}: {aspect}"] = Condition(not trouble, f"{name} {trouble or recovery}.", since)
 
-    def _tell(self) -> None:
+    def tell(self) -> None:
         if time.monotonic() < self._not_before:
             return
         try:

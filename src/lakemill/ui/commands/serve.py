@@ -12,7 +12,7 @@ from lakemill.ui.commands._options import Target
 group = typer.Typer(invoke_without_command=True)
 People = Annotated[
     list[str] | None,
-    typer.Option(metavar="WHO", help="With Databricks: an address, pattern or group. Repeatable."),
+    typer.Option(metavar="WHO", help="With Databricks: [DOMAIN=]address, pattern or group. Repeatable."),
 ]
 File = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM file, for HTTPS.")]
 
@@ -29,6 +29,7 @@ def serve(
     auth: Annotated[
         Literal["none", "token", "databricks"], typer.Option(help="How people sign in.")
     ] = "none",
+    reader: People = None,
     editor: People = None,
     admin: People = None,
     review: Annotated[
@@ -49,20 +50,27 @@ def serve(
     from lakemill.ui.web.settings import Settings
 
     folders = tuple(folder.resolve() for folder in sql_folder or ())
-    people = tuple(editor or ()), tuple(admin or ())
+    people = tuple(editor or ()), tuple(admin or ()), tuple(reader or ())
     serve(Settings(Project.find(target), auth, *people, review, remote, folders), host, port, cert, key)
 
 
 @group.command()
 def add_user(
     name: Annotated[str, typer.Argument(help="A person's address, or a program's name.")],
-    role: Annotated[Literal["reader", "editor", "admin"], typer.Option(help="What they may do.")] = "reader",
+    role: Annotated[
+        list[str] | None,
+        typer.Option(help="reader, editor or admin, or DOMAIN=reader or DOMAIN=editor. Repeatable."),
+    ] = None,
+    group: Annotated[list[str] | None, typer.Option(help="A group of seeds/access.csv. Repeatable.")] = None,
     target: Target = LOCAL,
 ) -> None:
-    """Print a new token for --auth token. It replaces any earlier one of that name."""
+    """Print a new token for --auth token. It replaces any earlier one of that name.
+
+    A new user is a reader. An existing one keeps their roles and groups, unless others are given.
+    """
     from lakemill.ui.web.users import Users
 
-    print(Users(Project.find(target)).add(name, role))
+    print(Users(Project.find(target)).add(name, role or (), group))
 
 
 @group.command()
@@ -79,5 +87,8 @@ def users(target: Target = LOCAL) -> None:
     """List those who have a token."""
     from lakemill.ui.web.users import Users
 
-    listed = sorted([user.name, user.role] for user in Users(Project.find(target)).read().values())
-    print_grid(["user", "role"], listed, "Nobody has a token. Add one with `lakemill serve add-user NAME`.")
+    known = Users(Project.find(target)).read().values()
+    listed = sorted([user.name, " ".join(user.roles), "|".join(user.groups)] for user in known)
+    print_grid(
+        ["user", "role", "groups"], listed, "Nobody has a token. Add one with `lakemill serve add-user NAME`."
+    )

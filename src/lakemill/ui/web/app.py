@@ -15,10 +15,11 @@ from starlette.exceptions import HTTPException
 
 from lakemill.errors import LakemillError, UsageError
 from lakemill.secrets import without_passwords
+from lakemill.ui.web.advice import for_screen
 from lakemill.ui.web.context import AppContext
 from lakemill.ui.web.guard import Guard
 from lakemill.ui.web.refusals import Refusal
-from lakemill.ui.web.routes import jobs, marts, operations, seeds, session, tables
+from lakemill.ui.web.routes import jobs, marts, onboarding, operations, seeds, session, tables
 from lakemill.ui.web.settings import Settings
 
 
@@ -42,7 +43,7 @@ def application(settings: Settings) -> FastAPI:
     app.add_exception_handler(OSError, _refused)
     # Guard checks the token. This tells OpenAPI of it.
     bearer = [Depends(HTTPBearer(auto_error=False))] if settings.auth == "token" else []
-    for routes in (marts, tables, seeds, jobs, operations, session):
+    for routes in (marts, tables, seeds, jobs, onboarding, operations, session):
         app.include_router(routes.router, prefix="/api", dependencies=bearer)
     app.add_api_route("/docs", lambda: RedirectResponse("/#/api"), include_in_schema=False)
     # Windows' registry may call it plain text, which browsers refuse to run.
@@ -52,7 +53,7 @@ def application(settings: Settings) -> FastAPI:
 
 
 async def _refused(request: Request, error: Exception) -> JSONResponse:
-    body = {"message": without_passwords(str(error))}
+    body = {"message": for_screen(request.app.state.context.project, without_passwords(str(error)))}
     if isinstance(error, Refusal):
         return JSONResponse(body | error.details, error.http_status)
     return JSONResponse(body, 400 if isinstance(error, UsageError) else 503)

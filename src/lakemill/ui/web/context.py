@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,16 +11,24 @@ from typing import Annotated
 from fastapi import Depends, Request
 from filelock import FileLock, Timeout
 
+from lakemill.errors import LakemillError
 from lakemill.ui.web.draft_checker import DraftChecker
 from lakemill.ui.web.identity import Identities
 from lakemill.ui.web.jobs import Jobs
 from lakemill.ui.web.journal import Journal
 from lakemill.ui.web.listing import Listing
 from lakemill.ui.web.mirror import Mirror
+from lakemill.ui.web.proposals import Proposals
 from lakemill.ui.web.refusals import Refusal
 from lakemill.ui.web.reports import Reports
+from lakemill.ui.web.saved_seeds import SavedSeeds
 from lakemill.ui.web.settings import Settings
+from lakemill.ui.web.unrun import Unrun
 from lakemill.ui.web.users import Role, User
+from lakemill.ui.web.viewer import Viewer
+
+FOLLOW_SECONDS = 30
+SAVE_WAIT_SECONDS = 30
 
 
 class AppContext:
@@ -40,6 +49,43 @@ class AppContext:
         self.journal, self.listing = Journal(self.project), Listing(self.project)
         self.mirror, self.reports = Mirror(self.project, self.folder / "mirror"), Reports(self.project)
         self.checker = DraftChecker(self.project, self.folder / "drafts")
+        self.saved, self.unrun = SavedSeeds(self.project), Unrun(self.project)
+        self.proposals = Proposals(self.project, settings.remote)
+        self._closed = threading.Event()
+        if settings.review:
+            threading.Thread(target=self._keep_following, daemon=True).start()
+
+    @contextmanager
+    def seeds_lock(self) -> Iterator[None]:
+        """While it is held, the app changes no seed."""
+        self.project.store.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.project.store / "saving.lock")
+        try:
+            lock.acquire(SAVE_WAIT_SECONDS)
+        except Timeout:
+            raise Refusal(503, "A deployment or another save is under way. Try again when it ends.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def follow_main_line(self) -> None:
+        proposals = self.proposals
+        try:
+            base = proposals.fetch()
+            proposals.read_states(base)
+            with self.jobs.between_runs() as is_idle:
+                if is_idle:
+                    with self.seeds_lock():
+                        proposals.follow(base)
+            proposals.notice = ""
+        except (LakemillError, OSError) as error:
+            proposals.notice = f"These seeds may be behind the main line: {error}"
+
+    def _keep_following(self) -> None:
+        self.follow_main_line()
+        while not self._closed.wait(FOLLOW_SECONDS):
+            self.follow_main_line()
 
     @contextmanager
     def aside(self, name: str, *, with_warehouse: bool = True) -> Iterator[str]:
@@ -53,6 +99,7 @@ class AppContext:
             shutil.rmtree(folder / "lent", ignore_errors=True)
 
     def close(self) -> None:
+        self._closed.set()
         self.jobs.stop_all()
         shutil.rmtree(self.folder, ignore_errors=True)
         self._claim.release()
@@ -63,15 +110,22 @@ async def _context(request: Request) -> AppContext:
     return context
 
 
-def require(user: User, role: Role) -> User:
-    if not user.may(role):
-        raise Refusal(403, f"This needs the role {role}, and {user.name} has the role {user.role}.")
+def require(user: User, role: Role, domain: str = "") -> User:
+    """With no domain, the role is needed in all."""
+    if not user.may(role, domain):
+        where = f" in {domain}" if domain else " in every domain" if user.domains and role != "admin" else ""
+        raise Refusal(
+            403, f"This needs the role {role}{where}. {user.name} has: {', '.join(user.roles) or 'none'}."
+        )
     return user
 
 
 def _having(role: Role) -> Callable[[Request], Awaitable[User]]:
+    """In some domain. An endpoint that is about one then asks `require`."""
+
     async def user(request: Request) -> User:
-        return require(request.state.user, role)
+        found: User = request.state.user
+        return found if found.may_somewhere(role) else require(found, role)
 
     return user
 
@@ -80,3 +134,10 @@ Context = Annotated[AppContext, Depends(_context)]
 Reader = Annotated[User, Depends(_having("reader"))]
 Editor = Annotated[User, Depends(_having("editor"))]
 Admin = Annotated[User, Depends(_having("admin"))]
+
+
+def _viewer(context: Context, user: Reader) -> Viewer:
+    return Viewer(context, user)
+
+
+Viewing = Annotated[Viewer, Depends(_viewer)]

@@ -1,5 +1,6 @@
 """Runs `check` on seeds that are not saved yet, in a scratch copy of the little that it reads."""
 
+import re
 import shutil
 import threading
 from collections import Counter
@@ -9,13 +10,26 @@ from pathlib import Path
 
 from lakemill.project import Project
 from lakemill.seeds import SeedProblems, read_seeds
+from lakemill.seeds.access import read_access
 from lakemill.seeds.assets import read_assets
 from lakemill.seeds.models import model_files, suite_files
 from lakemill.seeds.reading import domain_names
 from lakemill.seeds.records import Problem, Seeds
 from lakemill.seeds.sheet import read_sheet
-from lakemill.ui.web.seed_edits import LAYOUTS, Applied
-from lakemill.ui.web.typed_cells import code_to_run, escapes, exports
+from lakemill.ui.web.permissions import refusals
+from lakemill.ui.web.saved_seeds import file_stamp
+from lakemill.ui.web.seed_edits import LAYOUTS, Applied, Cells, Scope, indexes, sheet_of, typed_rows
+from lakemill.ui.web.typed_cells import code_to_run
+from lakemill.ui.web.users import User
+
+CELLS = {header for layout in LAYOUTS.values() for header in layout.known} - {
+    "table",
+    "mart",
+    "rule",
+    "name",
+    "on",
+}
+"""The headers that a message does not also use as plain words."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +42,8 @@ class Message:
     """The index in the edit of that seed, when the mistake is in one of its rows."""
     is_new: bool = True
     """The edits brought it. A mistake that was there before does not stop a save."""
+    header: str = ""
+    """The cell of that row, when the message points to one."""
 
 
 @dataclass
@@ -45,7 +61,13 @@ class DraftChecker:
         self._known: dict[tuple[str, ...] | None, list[Problem]] = {}
         self._lock = threading.Lock()
 
-    def check(self, applied: Sequence[Applied], domains: Sequence[str] | None, is_admin: bool) -> Checked:
+    def check(
+        self,
+        applied: Sequence[Applied],
+        domains: Sequence[str] | None,
+        user: User,
+        scopes: Sequence[Scope] = (),
+    ) -> Checked:
         """Of these domains and those that they read. None is all."""
         with self._lock:
             self._follow_project()
@@ -57,16 +79,20 @@ class DraftChecker:
             seeds, problems = _problems(self.copy, domains) if applied else (None, self._saved(scope))
             if any(each.edit.seed == "connections" for each in applied):
                 problems += code_to_run(self.project.root, self.copy.root)
-            rows = {each.edit.file: self._rows_by_line(each) for each in applied if problems}
+            rows = {scope.file: self._saved_rows(scope) for scope in scopes if problems}
+            rows |= {each.edit.file: self._edited_rows(each) for each in applied if problems}
             before = Counter((p.place.file, p.message) for p in (self._saved(scope) if problems else ()))
         checked = Checked(seeds=seeds)
         for problem in problems:
             place = problem.place
-            seed, row = rows.get(place.file, {}).get(place.line, ("", None))
+            seed, row, cells = rows.get(place.file, {}).get(place.line, ("", None, {}))
             before[place.file, problem.message] -= 1
             is_new = before[place.file, problem.message] < 0
-            checked.messages.append(Message(place.file, place.line, problem.message, seed, row, is_new))
-        checked.messages += _escapes(applied, is_admin)
+            header = header_of(problem.message, cells) if cells else ""
+            checked.messages.append(
+                Message(place.file, place.line, problem.message, seed, row, is_new, header)
+            )
+        checked.messages += _refused(self.project, applied, user)
         return checked
 
     def _saved(self, domains: tuple[str, ...] | None) -> list[Problem]:
@@ -75,10 +101,20 @@ class DraftChecker:
             self._known[domains] = _problems(self.project, domains)[1]
         return self._known[domains]
 
-    def _rows_by_line(self, applied: Applied) -> dict[int, tuple[str, int]]:
+    def _edited_rows(self, applied: Applied) -> dict[int, tuple[str, int, Cells]]:
+        """By line of the file: the seed, the row's index in the edit, and its cells."""
         edit = applied.edit
         rows = read_sheet(self.copy.root, edit.file, LAYOUTS[edit.seed]).rows
-        return {rows[at].place.line: (edit.seed, n) for at, n in applied.positions.items() if at < len(rows)}
+        return {
+            rows[at].place.line: (edit.seed, n, rows[at])
+            for at, n in applied.positions.items()
+            if at < len(rows)
+        }
+
+    def _saved_rows(self, scope: Scope) -> dict[int, tuple[str, int, Cells]]:
+        sheet = sheet_of(self.project.root, scope)
+        rows = [sheet.rows[index] for index in indexes(sheet, scope)]
+        return {row.place.line: (scope.seed, n, row) for n, row in enumerate(rows)}
 
     def _follow_project(self) -> None:
         root, domains = self.project.root, domain_names(self.project)
@@ -87,7 +123,7 @@ class DraftChecker:
             paths += [path for path in (self.project.seeds / domain).iterdir() if path.is_file()]
             paths += [root / file for file, is_generated in model_files(root, domain) if not is_generated]
             paths += [root / file for file, _ in suite_files(root, domain)]
-        wanted = {path.relative_to(root).as_posix(): _stamp(path) for path in paths}
+        wanted = {path.relative_to(root).as_posix(): file_stamp(path) for path in paths}
         if self._state != (wanted, domains):
             self._state, self._known = (dict(wanted), domains), {}
         for file in self._stamps.keys() - wanted.keys():
@@ -103,15 +139,11 @@ class DraftChecker:
         self._stamps = wanted
 
 
-def _stamp(path: Path) -> object:
-    found = path.stat()
-    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
-
-
 def _problems(project: Project, domains: Sequence[str] | None) -> tuple[Seeds | None, list[Problem]]:
     seeds, problems, known = None, list[Problem](), domain_names(project)
     try:
         seeds = read_seeds(project, None if domains is None else [name for name in domains if name in known])
+        read_access(project, seeds)
     except SeedProblems as error:
         problems += error.problems
     try:
@@ -121,13 +153,24 @@ def _problems(project: Project, domains: Sequence[str] | None) -> tuple[Seeds | 
     return seeds, problems
 
 
-def _escapes(applied: Sequence[Applied], is_admin: bool) -> Iterator[Message]:
+def _refused(project: Project, applied: Sequence[Applied], user: User) -> Iterator[Message]:
     for each in applied:
-        edit, earlier = each.edit, {pair for row in each.removed for pair in row.items()}
-        for row in each.added if edit.seed in ("tables", "marts") else ():
-            found = (
-                escapes(row, earlier, is_admin) if edit.seed == "tables" else exports(row, earlier, is_admin)
-            )
-            for message in found:
-                index = next((n for n, typed in enumerate(edit.rows) if row.items() <= typed.items()), None)
-                yield Message(edit.file, 0, message, edit.seed, index)
+        for row, message in refusals(project, each, user):
+            rows = typed_rows(each.edit.rows)
+            index = rows.index(row) if row in rows else None
+            yield Message(each.edit.file, 0, message, each.edit.seed, index, True, header_of(message, row))
+
+
+def header_of(message: str, row: Cells) -> str:
+    """The cell that a message is about: the one that it starts with, quotes or names. Else blank."""
+    cells = {header: cell.strip().lower() for header, cell in row.items() if header != "description"}
+    said = message.lower()
+    quoted, words = re.findall(r'"([^"]+)"', said)[:1], re.findall(r"\w+", said)
+    guesses = (
+        (header for header in cells if said.startswith(f"{header}:")),
+        ("options" for word in words[:1] if word == "option"),
+        (header for text in quoted for header, cell in cells.items() if cell == text),
+        (header for text in quoted for header, cell in reversed(cells.items()) if text in cell),
+        (word for word in words if word in CELLS),
+    )
+    return next((header for guess in guesses for header in guess), "")

@@ -1,7 +1,6 @@
 """Who sent a request."""
 
 import os
-import secrets
 import time
 from functools import lru_cache
 
@@ -9,20 +8,19 @@ from starlette.requests import Request
 
 from lakemill.seeds.names import matches
 from lakemill.ui.web.refusals import Refusal
+from lakemill.ui.web.sessions import Sessions
 from lakemill.ui.web.settings import Settings
-from lakemill.ui.web.users import Role, User, Users, digest
+from lakemill.ui.web.users import User, Users, digest, read_roles
 from lakemill.warehouse.identity import this_login
 
 COOKIE = "lakemill_session"
-SESSION_SECONDS = 12 * 3600
-MOST_SESSIONS = 10_000
 GROUP_SECONDS = 300
 
 
 class Identities:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.users = settings, Users(settings.project)
-        self._sessions: dict[str, tuple[str, float]] = {}
+        self.sessions = Sessions(settings.project)
 
     def of(self, request: Request) -> User:
         if self.settings.auth == "none":
@@ -32,19 +30,15 @@ class Identities:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return self._holder(digest(token.strip()))
-        key, until = self._sessions.get(request.cookies.get(COOKIE, ""), ("", 0))
-        return self._holder(key if time.time() < until else "")
+        return self._holder(self.sessions.token_key(request.cookies.get(COOKIE, "")))
 
     def sign_in(self, token: str) -> str:
         """Returns a session's id, so that the browser never keeps the token itself."""
         self._holder(key := digest(token.strip()))
-        if len(self._sessions) >= MOST_SESSIONS:
-            self._sessions.pop(next(iter(self._sessions)), None)
-        self._sessions[session := secrets.token_urlsafe(32)] = key, time.time() + SESSION_SECONDS
-        return session
+        return self.sessions.begin(key)
 
     def sign_out(self, request: Request) -> None:
-        self._sessions.pop(request.cookies.get(COOKIE, ""), None)
+        self.sessions.end(request.cookies.get(COOKIE, ""))
 
     def _holder(self, key: str) -> User:
         if user := self.users.read().get(key):
@@ -60,14 +54,17 @@ class Identities:
         if token := headers.get("x-forwarded-access-token"):
             groups = _groups(token, int(time.time() // GROUP_SECONDS))
 
-        def is_among(entries: tuple[str, ...]) -> bool:
-            own = {group.casefold() for group in groups}
-            return any(
-                matches(each.casefold(), name.casefold()) or each.casefold() in own for each in entries
-            )
-
-        role: Role = "editor" if is_among(self.settings.editors) else "reader"
-        return User(name, "admin" if is_among(self.settings.admins) else role, groups)
+        own, settings = {group.casefold() for group in groups}, self.settings
+        given = {"reader": settings.readers or ("*",), "editor": settings.editors, "admin": settings.admins}
+        role, domains = read_roles(
+            [
+                f"{domain}{sign}{role}"
+                for role, entries in given.items()
+                for domain, sign, who in (entry.casefold().rpartition("=") for entry in entries)
+                if matches(who, name.casefold()) or who in own
+            ]
+        )
+        return User(name, role, groups, domains)
 
 
 @lru_cache(maxsize=1024)

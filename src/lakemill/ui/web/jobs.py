@@ -7,7 +7,8 @@ import sys
 import threading
 import uuid
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -20,7 +21,7 @@ from lakemill.ui.web.refusals import Refusal
 KEPT = 100
 MOST_WAITING = 20
 LOG_LINES = 200
-SECONDS = {"preview": 900, "onboard": 3600}
+SECONDS = {"preview": 900, "onboard": 3600, "workbook": 900}
 """A run has no limit."""
 
 
@@ -38,6 +39,8 @@ class Job:
     log: list[str] = field(default_factory=list)
     message: str = ""
     result: Any = None
+    domains: list[str] = field(default_factory=list)
+    """Of a run."""
 
     def tell(self, doing: str, done: int = 0, total: int = 0) -> None:
         self.done, self.total = done, total
@@ -59,7 +62,7 @@ class Jobs:
 
     def get(self, id_: str) -> Job:
         if id_ not in self._jobs:
-            raise Refusal(404, "There is no such job. The server may have been restarted.")
+            raise Refusal(404, "The server no longer knows this job. It may have been restarted.")
         return self._jobs[id_]
 
     def start(self, job: Job, work: Callable[[Job], Any], *, alone: bool = False) -> Job:
@@ -89,6 +92,18 @@ class Jobs:
                 self._stopped[job.id] = why
             if child:
                 child.kill()
+
+    @contextmanager
+    def between_runs(self) -> Iterator[bool]:
+        """Whether no run is under way. If so, none starts meanwhile."""
+        with self._lock:
+            lane = self._lanes["run"]
+        is_idle = lane.acquire(blocking=False)
+        try:
+            yield is_idle
+        finally:
+            if is_idle:
+                lane.release()
 
     def raise_if_stopped(self, job: Job) -> None:
         if job.id in self._stopped:

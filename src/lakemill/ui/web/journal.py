@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -38,14 +37,16 @@ class Journal:
         # For a host that keeps the output and not the disk.
         print(json.dumps(entry | facts | {"changes": [change["file"] for change in changes]}), flush=True)
 
-    def latest(self, count: int, search: str = "") -> list[dict[str, Any]]:
+    def latest(
+        self, count: int, search: str, is_shown: Callable[[dict[str, Any]], bool]
+    ) -> list[dict[str, Any]]:
         """Newest first."""
         if not self.path.exists():
             return []
         wanted = json.dumps(search)[1:-1].lower().encode()
         with self.path.open("rb") as stream:
-            lines = deque((line for line in stream if line.strip() and wanted in line.lower()), count)
-        entries = []
+            lines = [line for line in stream if line.strip() and wanted in line.lower()]
+        entries: list[dict[str, Any]] = []
         for line in reversed(lines):
             try:
                 entry = json.loads(line)
@@ -53,10 +54,14 @@ class Journal:
                 continue
             if entry["format"] > FORMAT:
                 raise LakemillError("A newer lakemill wrote the edit log. Upgrade lakemill.")
+            if not is_shown(entry):
+                continue
             for change in entry["changes"]:
                 change["more"] = sum(len(change[side][SHOWN_ROWS:]) for side in ("removed", "added"))
                 change.update(removed=change["removed"][:SHOWN_ROWS], added=change["added"][:SHOWN_ROWS])
             entries.append(entry)
+            if len(entries) == count:
+                break
         return entries
 
 

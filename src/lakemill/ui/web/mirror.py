@@ -74,14 +74,20 @@ class Mirror:
                 session.execute("set timezone = 'UTC'")
                 yield session
 
-    def remembered(self, key: object, work: Callable[[Warehouse | None], T], image: Image | None = None) -> T:
-        """`work`'s answer, found once for each state of the warehouse."""
+    def remembered(
+        self,
+        key: object,
+        work: Callable[[Warehouse | None], T],
+        image: Image | None = None,
+        version: object = None,
+    ) -> T:
+        """`work`'s answer, found once for each state of the warehouse and each `version` in turn."""
         image = image or self.image()
         with image.lock:
-            if key not in image.answers:
+            if key not in image.answers or image.answers[key][0] != version:
                 with self.open(image) as warehouse:
-                    image.answers[key] = work(warehouse)
-            answer: T = image.answers[key]
+                    image.answers[key] = version, work(warehouse)
+            answer: T = image.answers[key][1]
             return answer
 
     def image(self, patience: float = PATIENCE_SECONDS) -> Image:

@@ -50,7 +50,7 @@ def opened(copy: FileCopy) -> Iterator[tuple[pq.ParquetFile, Index]]:
             fs.invalidate_cache()
             stamp, published_at, stream = fs.info(path), None, fs.open(path, "rb")
     except FileNotFoundError:
-        raise Refusal(404, "This mart has not been published yet. Run `lakemill run`.") from None
+        raise Refusal(404, "This mart has not been published yet. It will be by its next run.") from None
     with stream:
         version = hashlib.sha256(repr(stamp).encode()).hexdigest()[:16]
         index = _indexes.get(path)

@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from lakemill.onboard.merge import Merge
 
 
+def _is_row(row: Any) -> bool:
+    """None is for one that a newer workbook withdrew."""
+    return row is None or (isinstance(row, dict) and all(isinstance(cell, str) for cell in row.values()))
+
+
 class Offer(BaseModel):
     """As an onboarding job's result gives it."""
 
@@ -26,7 +31,7 @@ class Offer(BaseModel):
     def _holds_rows(cls, offered: dict[str, Any]) -> dict[str, Any]:
         """By hand, since pydantic would make a message for each of a million wrong values."""
         for rows in offered.values():
-            if not isinstance(rows, dict) or any(row != {} for row in rows.values()):
+            if not isinstance(rows, dict) or not all(map(_is_row, rows.values())):
                 raise ValueError("send the offer as the onboarding gave it")
         return offered
 
@@ -51,5 +56,9 @@ def written(project: Project, applied: Sequence[Applied], offers: Sequence[Offer
         for offer in offers:
             merge = first.pop(offer.domain, None) or offer.merge(project)
             for seed, offered in merge.offered.items():
-                offered |= offer.offered.get(seed, {})
+                for id_, row in offer.offered.get(seed, {}).items():
+                    if row is None:
+                        offered.pop(id_, None)
+                    else:
+                        offered[id_] = row
             merge.remember()

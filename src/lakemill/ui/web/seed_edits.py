@@ -5,6 +5,7 @@ and neither can overwrite the other's change to the same table.
 """
 
 import hashlib
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -14,13 +15,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
-from lakemill.seeds import SeedProblems
 from lakemill.seeds.assets import ASSETS
 from lakemill.seeds.editing import seed_path
 from lakemill.seeds.layout import BY_NAME, DOMAIN_FILES
 from lakemill.seeds.names import matches
-from lakemill.seeds.sheet import Sheet, header_key, read_sheet
+from lakemill.seeds.sheet import MAX_BYTES, Sheet, header_key, read_sheet
 from lakemill.ui.web.refusals import Refusal
+from lakemill.ui.web.saved_seeds import file_stamp
+from lakemill_sources.text import best_reading
 
 LAYOUTS = {**BY_NAME, "assets": ASSETS}
 SeedName = Literal["tables", "columns", "rules", "marts", "blueprints", "connections", "assets"]
@@ -39,6 +41,9 @@ def _of_few_cells(row: Any) -> Any:
     return row
 
 
+Rows = Annotated[list[Annotated[dict[str, Cell], BeforeValidator(_of_few_cells)]], Field(fail_fast=True)]
+
+
 class Scope(BaseModel):
     seed: SeedName
     domain: str = Field("", description="Blank for blueprints, connections and assets.")
@@ -51,9 +56,8 @@ class Scope(BaseModel):
 
 class Edit(Scope):
     version: str = Field(description="As it was read. The edit is refused if those rows have changed since.")
-    rows: list[Annotated[dict[str, Cell], BeforeValidator(_of_few_cells)]] = Field(
-        fail_fast=True, description="All the rows of the scope as they should be, each by header."
-    )
+    rows: Rows = Field(description="All the rows of the scope as they should be, each by header.")
+    text: str | None = Field(None, description="In place of `rows`, for a file that was read as `text`.")
 
 
 @dataclass(frozen=True)
@@ -68,20 +72,12 @@ class Applied:
 
 
 def sheet_of(root: Path, scope: Scope) -> Sheet:
-    try:
-        found = (root / scope.file).stat()
-        stamp: object = (found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino)
-    except FileNotFoundError:
-        stamp = None
-    return _read(root, scope.file, scope.seed, stamp)
+    return _read(root, scope.file, scope.seed, file_stamp(root / scope.file))
 
 
 @lru_cache(maxsize=24)
 def _read(root: Path, file: str, seed: str, stamp: object) -> Sheet:
-    sheet = read_sheet(root, file, LAYOUTS[seed])
-    if sheet.problems:
-        raise SeedProblems(sheet.problems)
-    return sheet
+    return read_sheet(root, file, LAYOUTS[seed])
 
 
 def indexes(sheet: Sheet, scope: Scope) -> list[int]:
@@ -100,11 +96,27 @@ def filled(row: Cells) -> Cells:
     return {header: cell for header, cell in row.items() if cell}
 
 
+def typed_rows(rows: Sequence[Cells]) -> list[Cells]:
+    return [filled({header_key(header): _plain(cell) for header, cell in row.items()}) for row in rows]
+
+
 def read_scope(root: Path, scope: Scope) -> dict:
+    """A file that cannot be split into rows comes whole, as `text`, so that it can be mended."""
     sheet = sheet_of(root, scope)
+    found = {"file": scope.file, "headers": [*dict.fromkeys([*LAYOUTS[scope.seed].headers, *sheet.headers])]}
+    if sheet.problems:
+        text = _text(root / scope.file)
+        problems = [{"line": each.place.line, "message": each.message} for each in sheet.problems[:50]]
+        return found | {"version": _version([{"": text}]), "rows": [], "text": text, "problems": problems}
     rows = [filled(sheet.rows[index]) for index in indexes(sheet, scope)]
-    headers = [*dict.fromkeys([*LAYOUTS[scope.seed].headers, *sheet.headers])]
-    return {"file": scope.file, "headers": headers, "version": _version(rows), "rows": rows}
+    return found | {"version": _version(rows), "rows": rows}
+
+
+def _text(path: Path) -> str:
+    """Blank for what is not text, such as a workbook."""
+    content = path.read_bytes() if path.stat().st_size <= MAX_BYTES else b""
+    text = str(best_reading(content) or "") if not content.startswith((b"PK\x03\x04", b"\xd0\xcf")) else ""
+    return "" if "\0" in text else text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def apply_edits(root: Path, edits: Sequence[Edit]) -> list[Applied]:
@@ -112,19 +124,53 @@ def apply_edits(root: Path, edits: Sequence[Edit]) -> list[Applied]:
     if len({edit.file for edit in edits}) < len(edits):
         raise Refusal(400, "Two edits name the same seed. Put its rows in one.")
     applied = [_apply(root, edit) for edit in edits]
-    return [each for each in applied if each.added or each.removed]
+    return [each for each in applied if each.added or each.removed or each.edit.text is not None]
+
+
+def _conflict(edit: Edit) -> Refusal:
+    message = f"Someone else has changed these rows of {edit.file} since you opened them."
+    return Refusal(409, message, file=edit.file, seed=edit.seed)
+
+
+def _apply_text(root: Path, edit: Edit, sheet: Sheet) -> Applied:
+    if not sheet.problems or _version([{"": _text(root / edit.file)}]) != edit.version:
+        raise _conflict(edit)
+    if edit.text is None or not _text(root / edit.file):
+        raise Refusal(422, str(sheet.problems[0]))
+    content = edit.text.encode(errors="replace")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "seed.csv").write_bytes(content)
+        mended = read_sheet(Path(folder), "seed.csv", LAYOUTS[edit.seed])
+    if mended.problems:
+        problems = [
+            {
+                "file": edit.file,
+                "seed": edit.seed,
+                "line": each.place.line,
+                "message": each.message,
+                "is_new": True,
+            }
+            for each in mended.problems[:50]
+        ]
+        raise Refusal(422, f"Line {problems[0]['line']}: {problems[0]['message']}", problems=problems)
+    old, new = ([filled(row) for row in each.rows] for each in (sheet, mended))
+    before, after = set(map(_key, old)), set(map(_key, new))
+    removed, added = [r for r in old if _key(r) not in after], [r for r in new if _key(r) not in before]
+    return Applied(edit, content, {}, removed, added)
 
 
 def _apply(root: Path, edit: Edit) -> Applied:
     sheet = sheet_of(root, edit)
+    if sheet.problems or edit.text is not None:
+        return _apply_text(root, edit, sheet)
     places = indexes(sheet, edit)
     old = [filled(sheet.rows[index]) for index in places]
-    if _version(old) != edit.version:
-        message = f"Someone else has changed these rows of {edit.file} since you opened them."
-        raise Refusal(409, message, file=edit.file, seed=edit.seed)
-    typed = [filled({header_key(h): _plain(cell) for h, cell in row.items()}) for row in edit.rows]
+    typed = typed_rows(edit.rows)
     numbers = [number for number, row in enumerate(typed) if row]
     new = [typed[number] for number in numbers]
+    # A save whose answer was lost is sent again, and finds its own rows.
+    if _version(old) != edit.version and old != new:
+        raise _conflict(edit)
     headers = dict(sheet.headers)
     for header in (header for row in new for header in row if header not in headers):
         if header not in LAYOUTS[edit.seed].known:

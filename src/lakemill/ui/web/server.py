@@ -54,14 +54,16 @@ def _check(settings: Settings, host: str) -> None:
         raise UsageError("Nobody could sign in. Add a user first: lakemill serve add-user NAME --role admin")
     if settings.is_hosted and not (is_loopback(host) or os.environ.get("DATABRICKS_APP_PORT")):
         raise UsageError("--auth databricks trusts headers that only a Databricks App's proxy keeps honest.")
-    if (settings.editors or settings.admins) and not settings.is_hosted:
+    if (settings.editors or settings.admins or settings.readers) and not settings.is_hosted:
         raise UsageError(
-            "--editor and --admin are for --auth databricks. With tokens, add-user gives the role."
+            "--reader, --editor and --admin are for --auth databricks. With tokens, add-user gives the role."
         )
+    if any("=" in entry for entry in settings.admins):
+        raise UsageError("An admin is one in every domain. For a domain, give --editor DOMAIN=WHO.")
     if settings.remote and not settings.review:
         raise UsageError("--remote needs --review.")
     if settings.review and not settings.remote:
-        from lakemill.ui.web.review import is_in_git
+        from lakemill.ui.web.git import is_in_git
 
         if settings.is_hosted or not is_in_git(settings.project):
             raise UsageError(

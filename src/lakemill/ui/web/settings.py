@@ -15,8 +15,10 @@ class Settings:
     project: Project
     auth: Auth = "none"
     editors: tuple[str, ...] = ()
-    """For Databricks: addresses, patterns and groups. So is `admins`."""
+    """For Databricks: addresses, patterns and groups, each perhaps after `DOMAIN=`. So are the next two."""
     admins: tuple[str, ...] = ()
+    readers: tuple[str, ...] = ()
+    """With none, everyone reads every domain."""
     review: bool = False
     """Saving makes a git branch, and leaves the project's files as they are."""
     remote: str = ""

@@ -34,6 +34,8 @@ def vocabulary(project: Project) -> dict[str, Any]:
         "connections": {row["connection"].lower(): row["kind"].lower() for row in connections},
         "kinds": {
             name: {
+                "about": kinds.kind(name).about,
+                "location": kinds.kind(name).location,
                 "loads": kinds.kind(name).loads,
                 "tables": {**kinds.kind(name).table_options, **options.TABLE_OPTIONS},
                 "connections": {**kinds.kind(name).connection_options, **options.CONNECTION_OPTIONS},

@@ -6,16 +6,19 @@ import json
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lakemill.pipeline.publish.csv_text import csv_chunks
 from lakemill.seeds.names import suggest
+from lakemill.seeds.sql import read_expression
+from lakemill.ui.protection import View
 from lakemill.ui.web.parquet_index import NEVER, Index
 from lakemill.ui.web.refusals import Refusal
 
@@ -67,13 +70,19 @@ class Window:
         span: tuple[str | None, str | None],
         filters: Mapping[str, Sequence[str]],
         columns: Sequence[str],
+        view: View,
     ) -> None:
-        self.file, self.index = file, index
+        if index.time.lower() in view.hidden:  # a window or a cursor would tell its values
+            index = replace(index, time="")
+        self.file, self.index, self.view = file, index, view
         self.start, self.end = (None if text is None else _moment(text, index) for text in span)
         if self.start is not None and self.end is not None and self.start > self.end:
             raise Refusal(400, "`from` is later than `to`. Swap them.")
         self.columns = list(dict.fromkeys(map(self._column, columns))) or index.schema.names
         self.filters = {(name := self._column(typed)): self._values(name, v) for typed, v in filters.items()}
+        for name in self.filters:
+            if name.lower() in view.hidden:
+                raise Refusal(403, f"{name} is hidden from you, so you cannot filter by it.")
         self.query = hashlib.sha256(repr((span, sorted(filters.items()), columns)).encode()).hexdigest()[:12]
 
     def page(self, limit: int, after: str | None) -> tuple[pa.Table, Cursor | None]:
@@ -119,7 +128,7 @@ class Window:
                 break
         if not parts:
             none = pa.array([], pa.int64())
-            return Found(self.index.schema.empty_table().select(self.columns), none, none)
+            return Found(self._masked(self.index.schema.empty_table().select(self.columns)), none, none)
         return Found(
             pa.concat_tables(part.rows for part in parts),
             pa.concat_arrays([part.positions for part in parts]),
@@ -144,10 +153,37 @@ class Window:
             kept = pa.arange(low, max(low, high))
             for name, values in self.filters.items():
                 kept = kept.filter(pc.is_in(keys[name].take(kept), values).combine_chunks())
+            if len(kept) and self.view.condition:
+                kept = kept.filter(self._allowed(group).take(kept))
             if len(kept):
                 others = self.file.read_row_group(group, rest, use_threads=False)
                 rows = pa.table({n: (keys if n in tested else others)[n].take(kept) for n in self.columns})
-                yield Found(rows, pc.add(kept, offset), times.take(kept))
+                yield Found(self._masked(rows), pc.add(kept, offset), times.take(kept))
+
+    def _allowed(self, group: int) -> pa.Array:
+        """For each row of the group, whether the viewer's row filter holds."""
+        named = {name for _, name in read_expression(self.view.condition).columns}
+        names = self.index.schema.names
+        rows = self.file.read_row_group(group, [n for n in names if n.lower() in named] or names[:1])
+        try:
+            with duckdb.connect(config={"enable_external_access": False, "threads": 1}) as engine:
+                engine.execute("set timezone = 'UTC'")
+                found = engine.from_arrow(rows).select(f"coalesce({self.view.condition}, false)")
+                return found.to_arrow_table().column(0).combine_chunks()
+        except duckdb.Error:
+            raise Refusal(
+                403, "Your row filter cannot be worked out on this copy, so it is withheld."
+            ) from None
+
+    def _masked(self, rows: pa.Table) -> pa.Table:
+        for position, field in enumerate(rows.schema):
+            if (stand_in := self.view.hidden.get(field.name.lower())) is not None:
+                is_text = stand_in and (
+                    pa.types.is_string(field.type) or pa.types.is_large_string(field.type)
+                )
+                cells = pa.repeat(pa.scalar(stand_in if is_text else None, field.type), rows.num_rows)
+                rows = rows.set_column(position, field.name, cells)
+        return rows
 
     def _column(self, typed: str) -> str:
         names = self.index.schema.names

@@ -2,11 +2,11 @@
 
 import json
 import os
-import re
+import shutil
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ from lakemill.pipeline.run.progress import Show
 from lakemill.project import Project
 from lakemill.warehouse import warehouse_exists
 from lakemill.warehouse.sandbox import confine, confining_dbt
+
+WITHHELD = "the message is left out, since it could quote values that are hidden from you."
 
 
 @dataclass(frozen=True)
@@ -38,33 +40,52 @@ class Aside(Project):
 
 
 def run(project: Project, show: Show, select: list[str], accept_shrink: bool, folders: list[str]) -> Any:
+    from lakemill.pipeline.run.alarms import Alarms
     from lakemill.pipeline.run.steps import run_once
     from lakemill.pipeline.run.summary import describe_run
-    from lakemill.seeds import SeedProblems, read_seeds, select_tables
+    from lakemill.seeds import select_tables
     from lakemill.seeds.sync import refresh_macros
-    from lakemill.ui.web.readers import with_readers
+    from lakemill.warehouse.health import STATES, TROUBLES
 
     confine([project.work / "landing", *map(Path, folders)])
     refresh_macros(project)
-    if tables := [selector for selector in select if "." in selector]:
-        # A mistake in another domain stops only that domain.
-        with suppress(SeedProblems):
-            select = sorted({*select, *with_readers(project, read_seeds(project), tables)})
+    alarms = Alarms(project, None)
     done = run_once(project, select_tables(project, select), show, reload=False, accept_shrink=accept_shrink)
-    is_held = any(load.status == "held" for load in done.loads)
+    alarms.note(done)
+    alarms.tell()
+    troubles = [
+        (model, p) for model, table in done.health.items() for p in table.problems if p.state in TROUBLES
+    ]
+    troubles.sort(key=lambda pair: (bool(pair[1].cause), STATES.index(pair[1].state)))
+    held = {model for model, word in done.troubled.items() if word == "held"}
+    quoted = {model for model, table in done.health.items() if any(p.detail for p in table.problems)}
     return {
         "ok": done.ok,
         "run_id": done.id,
         "summary": describe_run(done),
-        "is_held": is_held,
+        "errors": "\n".join(done.errors),
+        "troubles": [(model, asdict(problem)) for model, problem in troubles],
+        "quoted": sorted(
+            done.health if done.errors else quoted | {each.model for each in done.loads if each.notes}
+        ),
+        "is_held": bool(held),
+        "held": sorted(model.replace("__", ".", 1) for model in held),
         "select": select,
     }
 
 
 def preview(
-    project: Project, show: Show, folder: str, select: list[str] | None, files: dict[str, str], samples: int
+    project: Project,
+    show: Show,
+    folder: str,
+    select: list[str] | None,
+    files: dict[str, str],
+    samples: int,
+    visible: list[str],
 ) -> Any:
+    """Only the tables in `visible` give values."""
     from lakemill.authoring.preview import as_text
+    from lakemill.authoring.preview.effect import Sample
     from lakemill.authoring.preview.previewing import preview
 
     confine()
@@ -73,6 +94,12 @@ def preview(
     aside = Aside(project.root, project.target, Path(folder))
     with confining_dbt(aside) if warehouse_exists(aside) else nullcontext():
         effects = preview(aside, select, edits, samples)
+    for effect in effects:
+        if effect.table not in visible:
+            effect.failures = [WITHHELD] * bool(effect.failures)
+            for name, sample in vars(effect).items():
+                if isinstance(sample, Sample):
+                    setattr(effect, name, Sample(sample.count))
     return {"effects": list(map(asdict, effects)), "text": as_text(effects)}
 
 
@@ -82,29 +109,49 @@ def onboard(project: Project, show: Show, folder: str, domain: str, **order: Any
 
     confine()
     aside = Aside(project.root, project.target, Path(folder))
-    try:
-        found = onboard(
-            aside,
-            domain=domain,
-            **order,
-            exploder=lambda feed: Exploder(feed, load=0),
-            dry_run=True,
-            progress=lambda name: show(f"Sampling {name}", 0, 0),
-        )
-    except LakemillError as error:
-        raise LakemillError(_without_flags(str(error))) from error
-    result = {"domain": domain.lower(), **asdict(found)}
-    result["failures"] = list(map(_without_flags, found.failures))
-    offer = {"domain": result["domain"], "origin": result.pop("origin"), "offered": result.pop("offered")}
-    return result | {"offer": offer}
+    found = onboard(
+        aside,
+        domain=domain,
+        **order,
+        exploder=lambda feed: Exploder(feed, load=0),
+        dry_run=True,
+        progress=lambda name: show(f"Sampling {name}", 0, 0),
+    )
+    return _suggested(domain.lower(), asdict(found))
 
 
-def _without_flags(message: str) -> str:
-    """The form and the API have fields where the command has flags."""
-    return re.sub(r" --(tables|keys)\b", r' the field "\1"', re.sub(r" --tables (?=')", " ", message))
+def workbook(project: Project, show: Show, folder: str, name: str, domain: str, connection: str) -> Any:
+    """It is imported into a copy of the seeds, and the difference is the suggestion."""
+    from lakemill.onboard.merge import SEEDS, Merge
+    from lakemill.onboard.workbook import import_workbook
+    from lakemill.seeds.editing import read_rows
+    from lakemill.ui.web.merging import replacements
+
+    copy = Project(Path(folder, "project"), project.target)
+    for part in ("seeds", "models", "macros"):
+        if (project.root / part).is_dir():
+            shutil.copytree(project.root / part, copy.root / part)
+    remembered = Merge(project, domain, "workbook").offered
+    found = asdict(import_workbook(copy, Path(folder, name), domain, connection=connection))
+    found["replaced"] = {}
+    for seed in SEEDS:
+        before, after = (read_rows(each, seed, domain) for each in (project, copy))
+        found["replaced"][seed] = replacements(seed, before, after[: len(after) - len(found["added"][seed])])
+        found["offered"][seed] = dict.fromkeys(remembered[seed]) | found["offered"][seed]
+    return _suggested(domain, found)
 
 
-TASKS: dict[str, Callable[..., Any]] = {"run": run, "preview": preview, "onboard": onboard}
+def _suggested(domain: str, found: dict[str, Any]) -> dict[str, Any]:
+    offer = {"domain": domain, "origin": found.pop("origin"), "offered": found.pop("offered")}
+    return {"domain": domain, "replaced": {}, **found, "offer": offer}
+
+
+TASKS: dict[str, Callable[..., Any]] = {
+    "run": run,
+    "preview": preview,
+    "onboard": onboard,
+    "workbook": workbook,
+}
 
 
 def main() -> None:

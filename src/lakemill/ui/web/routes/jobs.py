@@ -1,104 +1,99 @@
-"""Runs, onboarding, and watching any job."""
+"""Runs, and watching any job."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from lakemill.seeds import cells
-from lakemill.ui.web.context import AppContext, Context, Editor, Reader, require
+from lakemill.seeds.reading import domain_names
+from lakemill.ui.web import runs
+from lakemill.ui.web.advice import for_screen
+from lakemill.ui.web.context import Context, Editor, Viewing, require
 from lakemill.ui.web.jobs import Job
-from lakemill.ui.web.listing import past_runs
 from lakemill.ui.web.refusals import Refusal
 from lakemill.ui.web.seed_edits import Names
-from lakemill.ui.web.typed_cells import escapes
+from lakemill.ui.web.users import User
+from lakemill.warehouse import Warehouse
 
 router = APIRouter(tags=["Runs"])
+TROUBLED_TABLE = re.compile(r"(\w+)\.\w+ (?:failed|held|skipped|invalid)(?=, |$| and )")
 
 
 class RunOrder(BaseModel):
     select: Names = Field(
-        [], description="`domain`, or `domain.table` with all that reads it. By default all."
+        [], description="`domain`, or `domain.table` with all that reads it. By default all that you may run."
     )
-    accept_shrink: bool = Field(False, description="Let through full loads that were held for shrinking.")
-
-
-class Onboarding(BaseModel):
-    connection: str
-    domain: str
-    tables: Names = Field([], description="Names or patterns. By default all.")
-    options: str = Field("", description="For each new table, such as `header_row=3`.")
-    keys: Names = Field([], description="The keys of each new table. By default they are found.")
+    accept_shrink: bool = Field(
+        False, description="Let through what was held for losing rows, in just these."
+    )
 
 
 @router.post("/runs", status_code=202)
 def start_run(body: RunOrder, context: Context, user: Editor) -> Job:
     """Start `lakemill run` on the saved seeds. In a Databricks App, start the domains' deployed jobs."""
-    title = ", ".join(body.select[:10]) or "everything"
-    work = _start_deployed if context.settings.is_hosted else _run
-    job = context.jobs.start(Job("run", user.name, title), lambda job: work(context, job, body), alone=True)
-    context.journal.add(user.name, "ran", title + " (accepting shrinkage)" * body.accept_shrink)
-    return job
+    select = [word for name in body.select for word in name.lower().replace(",", " ").split()]
+    if not select and not user.may("editor"):
+        select = [name for name in domain_names(context.project) if user.may("editor", name)]
+    for domain in {name.partition(".")[0] for name in select} or {""}:
+        require(user, "editor", domain)
+    return runs.start_run(context, user, select, body.accept_shrink)
 
 
 @router.get("/runs")
-def list_runs(context: Context, user: Reader) -> dict[str, Any]:
-    """The runs that this server started, and the last 50 of `ops.runs`, whoever started them."""
-    jobs = [replace(job, result=None, log=[]) for job in context.jobs.all() if job.kind == "run"]
-    return {"jobs": jobs, "history": context.mirror.remembered("runs", past_runs)}
+def list_runs(viewer: Viewing) -> dict[str, Any]:
+    """The jobs of this server that you may watch, and the last 50 of `ops.runs`, whoever started them."""
+    context, user, history = viewer.context, viewer.user, []
+    for run in context.mirror.remembered("runs", _past_runs):
+        if domains := [name for name in run["domains"].split("|") if user.may("reader", name)]:
+            # The rest of a message is a whole step's error, which may be about any table's values.
+            named = TROUBLED_TABLE.finditer((run["message"] or "").rpartition("\n")[2])
+            message = ", ".join(found[0] for found in named if found[1] in domains)
+            if run["status"] == "failed" and not message:
+                message = "A step failed as a whole."
+            history.append(run | {"domains": "|".join(domains), "message": message or None})
+    jobs = [replace(job, result=None, log=[]) for job in context.jobs.all() if _may_watch(user, job)]
+    return {"jobs": [replace(job, message="") for job in jobs if job.kind == "run"], "history": history}
 
 
-@router.post("/onboard", status_code=202)
-def onboard(body: Onboarding, context: Context, user: Editor) -> Job:
-    """Start a job that samples a source and suggests seed rows. Add them to an edit to save them."""
-    options = cells.options(body.options)
-    for row in [{"options": body.options}, *({"object": table} for table in body.tables)]:
-        for message in escapes(row, set(), user.may("admin")):
-            raise Refusal(403, message)
-
-    def sample(job: Job) -> Any:
-        job.tell("Connecting")
-        with context.aside("onboard") as folder:
-            return context.jobs.in_child(
-                job, "onboard", folder=folder, **body.model_dump() | {"options": options}
-            )
-
-    return context.jobs.start(Job("onboard", user.name, f"{body.connection} to {body.domain}"), sample)
+@router.get("/jobs")
+def list_jobs(viewer: Viewing) -> list[Job]:
+    """Your own jobs on this server, newest first and without their results."""
+    jobs = viewer.context.jobs.all()
+    return [replace(job, result=None, log=[]) for job in jobs if job.user == viewer.user.name]
 
 
 @router.get("/jobs/{id}")
-def watch_job(id: str, context: Context, user: Reader) -> Job:
+def watch_job(id: str, viewer: Viewing) -> Job:
     """A job's progress. Once `finished_at` is set, it has its `result` or its `message`."""
-    job = context.jobs.get(id)
-    if job.kind != "run" and job.user != user.name:
-        require(user, "admin")
+    job = replace(viewer.context.jobs.get(id))
+    if not _may_watch(viewer.user, job):
+        raise Refusal(403, "This is someone else's job.")
+    if job.kind == "run" and job.result:
+        job.result = runs.run_result(viewer, job)
+    elif job.user != viewer.user.name:
+        job.result = None  # it was made for what its owner may see
+    job.message = for_screen(viewer.context.project, job.message)
     return job
 
 
 @router.delete("/jobs/{id}")
-def stop_job(id: str, context: Context, user: Editor) -> Job:
+def stop_job(id: str, viewer: Viewing, user: Editor) -> Job:
     """Stop a job. Tables keep their last good state."""
-    context.jobs.stop(job := watch_job(id, context, user), f"{user.name} stopped it.")
+    job = watch_job(id, viewer)
+    for domain in job.domains if job.user != user.name else ():
+        require(user, "editor", domain)
+    viewer.context.jobs.stop(viewer.context.jobs.get(id), f"{user.name} stopped it.")
     return job
 
 
-def _run(context: AppContext, job: Job, order: RunOrder) -> Any:
-    job.tell("Starting")
-    folders = [str(folder) for folder in context.settings.sql_folders]
-    try:
-        result = context.jobs.in_child(job, "run", **order.model_dump(), folders=folders)
-    finally:
-        context.mirror.expire()
-    job.message = "" if result["ok"] else "Not everything went through."
-    return result
+def _may_watch(user: User, job: Job) -> bool:
+    is_shared = job.kind == "run" and any(user.may("reader", domain) for domain in job.domains)
+    return is_shared or job.user == user.name or user.may("admin")
 
 
-def _start_deployed(context: AppContext, job: Job, order: RunOrder) -> Any:
-    from lakemill.databricks.deploy import start_job
-
-    if not order.select or order.accept_shrink:
-        raise Refusal(400, "Here a run is a domain's deployed job, as it stands. Choose a domain.")
-    domains = dict.fromkeys(name.lower().partition(".")[0] for name in order.select)
-    started = [start_job(context.project, f"domain_{domain}") for domain in domains]
-    return {"ok": True, "summary": "\n".join(f"Started {address}" for address in started)}
+def _past_runs(warehouse: Warehouse | None) -> list[dict[str, Any]]:
+    if warehouse is None or not warehouse.columns("ops", "runs"):
+        return []
+    return warehouse.rows("select * from ops.runs order by started_at desc, run_id limit 50")

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
@@ -12,9 +13,16 @@ import pyarrow.compute as pc
 from fastapi import APIRouter, Query, Request, Response
 
 from lakemill.pipeline.publish.csv_text import csv_chunks
-from lakemill.ui.web.context import Context, Reader
+from lakemill.pipeline.publish.files import FileCopy
+from lakemill.ui.protection import View
+from lakemill.ui.web.context import Context, Reader, Viewing, require
 from lakemill.ui.web.parquet_index import opened
+from lakemill.ui.web.refusals import Refusal
+from lakemill.ui.web.routes.tables import shown
+from lakemill.ui.web.viewer import Viewer
 from lakemill.ui.web.window import Window
+from lakemill.warehouse import WarehouseError
+from lakemill.warehouse.health import TROUBLES
 
 router = APIRouter(tags=["Reports"])
 MOST_ROWS = 100_000
@@ -25,20 +33,36 @@ RESERVED = ("from", "to", "limit", "cursor", "format", "columns")
 def list_marts(context: Context, user: Reader) -> list[dict[str, str]]:
     """The marts that have the option `publish=parquet`."""
     return [
-        {"domain": m.domain, "mart": m.name, "description": m.description} for m, _ in context.reports.all()
+        {"domain": m.domain, "mart": m.name, "description": m.description}
+        for m, _ in context.reports.all()
+        if user.may("reader", m.domain)
     ]
 
 
 @router.get("/marts/{domain}/{mart}")
-def describe_mart(domain: str, mart: str, context: Context, user: Reader) -> dict[str, Any]:
-    """A published mart's columns, size and time column."""
-    with opened(context.reports.copy(domain, mart)) as (_, index):
+def describe_mart(domain: str, mart: str, viewer: Viewing) -> dict[str, Any]:
+    """A published mart's columns, size, time column and health. With `is_current` false, the copy is old."""
+    (copy, view), model, health = _copy(viewer, domain, mart), f"{domain}__{mart}".lower(), None
+    with suppress(Refusal, WarehouseError):
+        health = viewer.health().get(model)
+    with opened(copy) as (_, index):
         return {
-            "columns": [{"name": field.name, "type": str(field.type)} for field in index.schema],
-            "rows": index.starts[-1],
-            "time": index.time or None,
+            "columns": [
+                {"name": field.name, "type": str(field.type), "is_hidden": field.name.lower() in view.hidden}
+                for field in index.schema
+            ],
+            "rows": None if view.condition else index.starts[-1],
+            "time": index.time if index.time and index.time.lower() not in view.hidden else None,
             "published_at": index.published_at,
+            "is_current": health.state not in TROUBLES if health else None,
+            **viewer.status(model, health),
         }
+
+
+def _copy(viewer: Viewer, domain: str, mart: str) -> tuple[FileCopy, View]:
+    require(viewer.user, "reader", domain.lower())
+    copy = viewer.context.reports.copy(domain, mart)
+    return copy, shown(viewer.copy_view(f"{domain}__{mart}".lower(), copy.shown))
 
 
 @router.get("/marts/{domain}/{mart}/rows")
@@ -46,8 +70,7 @@ def mart_rows(
     domain: str,
     mart: str,
     request: Request,
-    context: Context,
-    user: Reader,
+    viewer: Viewing,
     start: Annotated[
         str | None, Query(alias="from", description="The first time to include, as ISO 8601.")
     ] = None,
@@ -68,8 +91,9 @@ def mart_rows(
         if name not in RESERVED:
             filters[name.removeprefix("key.").lower()].append(value)
     chosen = [name.strip() for name in columns.split(",") if name.strip()]
-    with opened(context.reports.copy(domain, mart)) as (file, index):
-        rows, after = Window(file, index, (start, end), filters, chosen).page(limit, cursor)
+    copy, view = _copy(viewer, domain, mart)
+    with opened(copy) as (file, index):
+        rows, after = Window(file, index, (start, end), filters, chosen, view).page(limit, cursor)
     following, headers = None, {}
     if after:
         kept = [pair for pair in given if pair[0] != "cursor"]

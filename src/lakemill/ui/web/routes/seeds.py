@@ -7,18 +7,32 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
-from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from lakemill.errors import LakemillError
+from lakemill.pipeline.run.lineage import Lineage
+from lakemill.ui.web import runs
+from lakemill.ui.web.advice import for_screen
 from lakemill.ui.web.context import AppContext, Context, Editor, Reader, require
 from lakemill.ui.web.draft_checker import Checked
 from lakemill.ui.web.jobs import Job
+from lakemill.ui.web.merging import Side, merge
 from lakemill.ui.web.readers import with_readers
 from lakemill.ui.web.refusals import Refusal
 from lakemill.ui.web.saving import Offer, written
-from lakemill.ui.web.seed_edits import ADMINS_SEEDS, Applied, Edit, Scope, SeedName, apply_edits, read_scope
+from lakemill.ui.web.seed_edits import (
+    ADMINS_SEEDS,
+    Applied,
+    Edit,
+    Rows,
+    Scope,
+    SeedName,
+    apply_edits,
+    read_scope,
+    typed_rows,
+)
 from lakemill.ui.web.users import User
+from lakemill.ui.web.viewer import Viewer
 from lakemill.ui.web.vocabulary import vocabulary
 
 router = APIRouter(tags=["Seeds"])
@@ -31,6 +45,9 @@ class Draft(BaseModel):
 
 class Check(Draft):
     domain: str = Field("", description="Check only this domain and those that it reads. By default all.")
+    scopes: list[Scope] = Field(
+        [], max_length=100, fail_fast=True, description="Unedited rows in which to place mistakes too."
+    )
 
 
 class Save(Draft):
@@ -38,6 +55,15 @@ class Save(Draft):
     offers: list[Offer] = Field(
         [], max_length=100, fail_fast=True, description="Of the onboardings whose rows are in the edits."
     )
+    run: bool = Field(
+        False, description="Then run all that the edits touch. The answer has that job as `run`."
+    )
+
+
+class Merge(Scope):
+    base: Rows = Field(description="As they were read.")
+    rows: Rows = Field(description="As you have edited them.")
+    choices: dict[str, Side] = Field({}, description="By a conflict's id: `mine` or `theirs`.")
 
 
 @router.get("/catalogue")
@@ -55,7 +81,8 @@ def read_seed(
     table: Annotated[list[str] | None, Query()] = None,
 ) -> dict[str, Any]:
     """A seed's rows, or those about some tables, with the `version` that an edit must name."""
-    require(user, "admin" if seed == "connections" else "reader")
+    if seed != "blueprints":
+        require(user, "admin" if seed == "connections" else "reader", domain)
     return read_scope(context.project.root, Scope(seed=seed, domain=domain, tables=table or []))
 
 
@@ -64,8 +91,23 @@ def check(body: Check, context: Context, user: Editor) -> dict[str, Any]:
     """The mistakes that the seeds would have after these edits. Nothing is saved."""
     applied = _applied(context, body.edits, user)
     return _messages(
-        context.checker.check(applied, [body.domain] if body.domain else None, user.may("admin"))
+        context,
+        user,
+        context.checker.check(applied, [body.domain] if body.domain else None, user, body.scopes),
     )
+
+
+@router.post("/merge")
+def merge_rows(body: Merge, context: Context, user: Editor) -> dict[str, Any]:
+    """Your edit on top of the rows as they are now, and the conflicts to settle. Nothing is saved."""
+    _require_editor(user, body)
+    now = read_scope(context.project.root, body)
+    if "text" in now:
+        raise Refusal(
+            422, f"Someone has saved {body.file} with a line that cannot be read. Your rows are kept here."
+        )
+    base, mine = (list(filter(None, typed_rows(rows))) for rows in (body.base, body.rows))
+    return {"theirs": now, **asdict(merge(body.seed, base, mine, now["rows"], body.choices))}
 
 
 @router.post("/preview", status_code=202)
@@ -74,7 +116,7 @@ def preview(body: Draft, context: Context, user: Editor) -> Job:
     applied = _applied(context, body.edits, user)
     checked = _sound(context, applied, user)
     job = Job("preview", user.name, _title(applied))
-    return context.jobs.start(job, lambda job: _preview(context, job, applied, checked, samples=20))
+    return context.jobs.start(job, lambda job: _preview(context, job, user, applied, checked, samples=20))
 
 
 @router.post("/save")
@@ -87,52 +129,92 @@ def save(body: Save, response: Response, context: Context, user: Editor) -> dict
         raise Refusal(
             403, "A Databricks App's disk does not last. To save, start it with --review --remote URL."
         )
-    context.project.store.mkdir(parents=True, exist_ok=True)
-    with FileLock(context.project.store / "saving.lock"):
+    with context.seeds_lock():
         applied = _applied(context, body.edits, user)
         checked = _sound(context, applied, user)
         if applied and context.settings.review:
             response.status_code = 202
             job = Job("review", user.name, _title(applied))
             return {
-                "job": context.jobs.start(job, lambda job: _propose(context, job, applied, checked, body))
+                "job": context.jobs.start(
+                    job, lambda job: _propose(context, job, user, applied, checked, body)
+                )
             }
         # Checking takes a while, in which Excel or git may have written the file.
         applied = _applied(context, body.edits, user)
         if applied:
             with written(context.project, applied, body.offers):
                 context.journal.add(user.name, "saved", body.note, applied)
-    return {"saved": [each.edit.file for each in applied]}
+        select = _affected(context, applied, checked)
+        context.unrun.add(select or ())
+    saved: dict[str, Any] = {"saved": [each.edit.file for each in applied]}
+    if body.run and select != []:
+        saved["run"] = runs.start_run(context, user, select or ())
+    return saved
 
 
 @router.get("/log")
 def edit_log(
     context: Context, user: Editor, search: str = "", limit: Annotated[int, Query(ge=1, le=1000)] = 100
 ) -> list[dict[str, Any]]:
-    """Who saved, ran, deployed or promoted what, newest first. For editors."""
-    entries = context.journal.latest(limit, search)
-    for change in (change for entry in entries for change in entry["changes"]):
-        if change["file"] == "seeds/connections.csv" and not user.may("admin"):
-            change.update(removed=[], added=[])
+    """Who saved, ran, deployed or promoted what, newest first. A proposal has its `state`. For editors."""
+
+    def may_read(entry: dict[str, Any]) -> bool:
+        folders = {Path(change["file"]).parent.name for change in entry["changes"]} - {"seeds"}
+        return all(user.may("reader", domain) for domain in entry.get("domains") or folders or [""])
+
+    entries = context.journal.latest(limit, search, may_read)
+    for entry in entries:
+        if "branch" in entry:
+            entry["state"] = context.proposals.states.get(entry["branch"], "proposed")
+        for change in entry["changes"]:
+            if change["file"] == "seeds/connections.csv" and not user.may("admin"):
+                change.update(removed=[], added=[])
     return entries
 
 
+@router.post("/proposals/refresh")
+def refresh_proposals(context: Context, user: Editor) -> dict[str, str]:
+    """With `--review`: see now what was merged, and take the main line's seeds."""
+    if context.settings.review:
+        context.follow_main_line()
+    return {"notice": context.proposals.notice}
+
+
+def _require_editor(user: User, scope: Scope) -> None:
+    require(user, "admin" if scope.seed in ADMINS_SEEDS else "editor", scope.domain)
+
+
 def _applied(context: AppContext, edits: Sequence[Edit], user: User) -> list[Applied]:
-    if any(edit.seed in ADMINS_SEEDS for edit in edits):
-        require(user, "admin")
+    for edit in edits:
+        _require_editor(user, edit)
     return apply_edits(context.project.root, edits)
 
 
-def _messages(checked: Checked) -> dict[str, Any]:
+def _messages(context: AppContext, user: User, checked: Checked) -> dict[str, Any]:
     ranked = sorted(checked.messages, key=lambda message: not message.is_new)
-    return {"problems": [asdict(message) for message in ranked[:MOST_MESSAGES]], "total": len(ranked)}
+    problems = [
+        asdict(message)
+        | {
+            "message": for_screen(context.project, message.message),
+            "place": for_screen(context.project, f"{message.file}:{message.line}"),
+        }
+        for message in ranked
+        if message.is_new
+        or user.may("reader", Path(message.file).parent.name)
+        or message.file.count("/") == 1
+    ]
+    return {"problems": problems[:MOST_MESSAGES], "total": len(problems)}
 
 
 def _sound(context: AppContext, applied: Sequence[Applied], user: User) -> Checked:
     """All domains are checked, since another may read what an edit removes."""
-    checked = context.checker.check(applied, None, user.may("admin"))
+    checked = context.checker.check(applied, None, user)
     if new := [message for message in checked.messages if message.is_new]:
-        raise Refusal(422, f"{new[0].file}: {new[0].message}", **_messages(checked))
+        raise Refusal(422, f"{new[0].file}: {new[0].message}", **_messages(context, user, checked))
+    if checked.seeds is None and applied:  # a mistake in another domain need not hide what these edits touch
+        domains = sorted({each.edit.domain for each in applied} - {""})
+        checked.seeds = context.checker.check(applied, domains, user).seeds if domains else None
     return checked
 
 
@@ -145,15 +227,29 @@ def _affected(context: AppContext, applied: Sequence[Applied], checked: Checked)
     """Selectors for the tables that the edits touch, and for all that reads them. None is everything."""
     if any(each.edit.seed in ("blueprints", "connections") for each in applied):
         return None
-    if not checked.seeds:  # with a mistake in some other domain, the edited ones can still be previewed
+    if not checked.seeds:
         return sorted({each.edit.domain for each in applied} - {""})
     rows = ((each.edit.domain, row) for each in applied for row in (*each.removed, *each.added))
     names = {f"{domain}.{row.get('table') or row.get('mart')}" for domain, row in rows}
     return with_readers(context.project, checked.seeds, names)
 
 
+def _visible(context: AppContext, user: User, checked: Checked, select: list[str] | None) -> list[str]:
+    """The tables whose values the user may see, with all that the edits would have them read."""
+    if not checked.seeds:
+        return []
+    viewer, lineage = Viewer(context, user), Lineage(context.project, checked.seeds)
+    tables = with_readers(context.project, checked.seeds, ["*.*"]) if select is None else select
+    return [
+        table
+        for table in tables
+        if user.may("editor", table.partition(".")[0])
+        and all(map(viewer.protection.sees_all, lineage.sources(table.replace(".", "__", 1))))
+    ]
+
+
 def _preview(
-    context: AppContext, job: Job, applied: Sequence[Applied], checked: Checked, samples: int
+    context: AppContext, job: Job, user: User, applied: Sequence[Applied], checked: Checked, samples: int
 ) -> Any:
     select = _affected(context, applied, checked)
     if select == []:
@@ -162,16 +258,24 @@ def _preview(
     files = {each.edit.file: each.content.decode() for each in applied}
     with context.aside(job.kind) as folder:
         return context.jobs.in_child(
-            job, "preview", folder=folder, select=select, files=files, samples=samples
+            job,
+            "preview",
+            folder=folder,
+            select=select,
+            files=files,
+            samples=samples,
+            visible=_visible(context, user, checked, select),
         )
 
 
-def _propose(context: AppContext, job: Job, applied: Sequence[Applied], checked: Checked, body: Save) -> Any:
+def _propose(
+    context: AppContext, job: Job, user: User, applied: Sequence[Applied], checked: Checked, body: Save
+) -> Any:
     from lakemill.ui.web.review import propose
 
     try:
         # Counts only: rows do not belong in a repository's history.
-        effect = _preview(context, job, applied, checked, samples=0)["text"]
+        effect = _preview(context, job, user, applied, checked, samples=0)["text"]
     except LakemillError as error:
         context.jobs.raise_if_stopped(job)
         effect = f"There is no preview: {str(error).splitlines()[0]}"
@@ -180,8 +284,13 @@ def _propose(context: AppContext, job: Job, applied: Sequence[Applied], checked:
     message = "\n\n".join(filter(None, [subject or f"Edit {job.title}", rest.strip(), effect])) + "\n"
     with tempfile.TemporaryDirectory(dir=context.folder, ignore_cleanup_errors=True) as scratch:
         edits = [each.edit for each in applied]
-        branch = propose(
-            context.project, Path(scratch), edits, body.offers, job.user, message, context.settings.remote
-        )
+        try:
+            branch = propose(context.proposals, Path(scratch), edits, body.offers, job.user, message)
+        except Refusal:
+            context.follow_main_line()
+            advice = context.proposals.notice or "Send it again, to merge your changes with those."
+            raise LakemillError(
+                f"The main line has other changes to these rows, so nothing was sent. {advice}"
+            ) from None
     context.journal.add(job.user, "proposed", body.note, applied, branch=branch)
     return {"branch": branch, "text": effect}

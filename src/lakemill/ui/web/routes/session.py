@@ -7,7 +7,8 @@ from pydantic import BaseModel
 
 from lakemill.seeds.reading import domain_names
 from lakemill.ui.web.context import Context, Reader
-from lakemill.ui.web.identity import COOKIE, SESSION_SECONDS
+from lakemill.ui.web.identity import COOKIE
+from lakemill.ui.web.sessions import SESSION_SECONDS
 
 router = APIRouter(tags=["Session"])
 
@@ -20,6 +21,7 @@ class SignIn(BaseModel):
 def me(context: Context, user: Reader) -> dict[str, Any]:
     """Who you are, and how this server is set up."""
     settings, project = context.settings, context.project
+    names = domain_names(project)
     return {
         "name": user.name,
         "role": user.role,
@@ -27,7 +29,9 @@ def me(context: Context, user: Reader) -> dict[str, Any]:
         "review": settings.review,
         "project": project.root.name,
         "target": project.target,
-        "domains": domain_names(project),
+        "domains": [name for name in names if user.may("reader", name)],
+        "roles": user.domains,
+        "notice": context.proposals.notice if user.may_somewhere("editor") else "",
     }
 
 

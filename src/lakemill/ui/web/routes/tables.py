@@ -9,150 +9,171 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 
 from lakemill.seeds.reading import domain_names
+from lakemill.ui.protection import View
 from lakemill.ui.web.browse import EMPTY, Browse
-from lakemill.ui.web.context import AppContext, Context, Editor, Reader
-from lakemill.ui.web.listing import Key, Listed, count_rows, every_table, states
+from lakemill.ui.web.context import Viewing, require
+from lakemill.ui.web.listing import Listed
 from lakemill.ui.web.refusals import Refusal
+from lakemill.ui.web.users import Role
+from lakemill.ui.web.viewer import Viewer
 from lakemill.warehouse import WarehouseError
+from lakemill.warehouse.health import STATES, TROUBLES, Health, count_rows
 
 router = APIRouter(tags=["Tables"])
 Offset = Annotated[int, Query(ge=0, le=10**12)]
 Limit = Annotated[int, Query(ge=1, le=1000)]
-TROUBLES = ("failed", "held", "invalid")
-NEW = {"status": "new", "message": None, "built_at": None, "quarantined": 0, "rows": None}
 
 
 @router.get("/tables")
 def list_tables(
-    context: Context,
-    user: Reader,
+    viewer: Viewing,
     search: str = "",
     domain: str = "",
-    show: Literal["all", "troubled", "quarantined"] = "all",
+    show: Literal["all", "troubled", "quarantined", "warned"] = "all",
     offset: Offset = 0,
     limit: Limit = 50,
 ) -> dict[str, Any]:
-    """Tables and marts with how each stands, those in trouble first."""
-    known, notice = {}, ""
-    try:
-        known = context.mirror.remembered("states", states)
-    except (Refusal, WarehouseError) as error:
-        notice = str(error)  # the seeds can still be edited
-    every = [(table, NEW | known.get((table.domain, table.name), {})) for table in context.listing.all()]
-    words = search.lower().split()
+    """Tables and marts with their health, those in trouble first."""
+    health, notices = _health(viewer)
+    every = [table for table in viewer.context.listing.all() if viewer.user.may("reader", table.domain)]
+    known = {table.model: health[table.model] for table in every if table.model in health}
+    weights = {
+        "troubled": {
+            m: len(TROUBLES) - STATES.index(t.state) for m, t in known.items() if t.state in TROUBLES
+        },
+        "quarantined": {model: table.quarantined for model, table in known.items()},
+        "warned": {model: table.warned for model, table in known.items()},
+    }
+    weight, words = weights.get(show, weights["troubled"]), search.lower().split()
     chosen = [
-        (table, state)
-        for table, state in every
+        table
+        for table in every
         if domain in ("", table.domain)
-        and {"all": True, "troubled": state["status"] in TROUBLES, "quarantined": state["quarantined"]}[show]
+        and (show == "all" or weight.get(table.model))
         and all(w in f"{table.domain}.{table.name} {table.source} {table.description}".lower() for w in words)
     ]
-    if show == "quarantined":
-        chosen.sort(key=lambda pair: -pair[1]["quarantined"])
-    else:
-        chosen.sort(key=lambda pair: pair[1]["status"] not in TROUBLES)
+    chosen.sort(key=lambda table: -weight.get(table.model, 0))
     page = chosen[offset : offset + limit]
-    if known and page:
-        # One broken view must not take the list with it.
-        with suppress(WarehouseError):
-            counts = _row_counts(context, [(table.schema, table.name) for table, _ in page])
-            for table, state in page:
-                state["rows"] = counts.get((table.schema, table.name))
-                if state["rows"] is not None and state["status"] == "new":
-                    state["status"] = "ok"  # a hand-written model leaves no record of its builds
+    rows = _row_counts(viewer, [known[table.model] for table in page if table.model in known])
     return {
-        "tables": [asdict(table) | state for table, state in page],
+        "tables": [
+            asdict(table)
+            | viewer.status(table.model, known.get(table.model))
+            | {"rows": rows.get(f"{table.domain}.{table.name}")}
+            for table in page
+        ],
         "total": len(chosen),
         "counts": {
             "tables": len(every),
-            "troubled": sum(state["status"] in TROUBLES for _, state in every),
-            "quarantined": sum(state["quarantined"] for _, state in every),
+            "troubled": len(weights["troubled"]),
+            "quarantined": sum(weights["quarantined"].values()),
+            "warned": sum(weights["warned"].values()),
         },
-        "notice": notice
-        or ("The warehouse is being written, so these figures may lag." * context.mirror.is_behind),
+        "broken": [name for name in viewer.saved.broken if viewer.user.may("reader", name)],
+        "notice": " ".join(notices),
     }
 
 
 @router.get("/tables/{domain}/{table}")
-def describe_table(domain: str, table: str, context: Context, user: Reader) -> dict[str, Any]:
-    """How one table stands, and its published columns."""
-    listed, state, columns = _listed(context, domain, table), {}, {}
-    with suppress(Refusal, WarehouseError):
-        state = context.mirror.remembered("states", states).get((domain, table), {})
-        with context.mirror.open(context.mirror.image(0)) as warehouse:
+def describe_table(domain: str, table: str, viewer: Viewing) -> dict[str, Any]:
+    """One table's health, and its published columns."""
+    listed, columns = _listed(viewer, domain, table, "reader"), {}
+    health = _health(viewer)[0].get(listed.model)
+    if health:
+        with suppress(WarehouseError), viewer.context.mirror.open(viewer.image) as warehouse:
             columns = warehouse.columns(listed.schema, table) if warehouse else {}
-    status = "ok" if columns else "new"
-    return asdict(listed) | {"status": status, "quarantined": 0, "columns": columns} | state
+    return asdict(listed) | viewer.status(listed.model, health) | {"columns": columns}
 
 
 @router.get("/tables/{domain}/{table}/rows")
 def table_rows(
     domain: str,
     table: str,
-    context: Context,
-    user: Editor,
+    viewer: Viewing,
+    reason: Annotated[str, Query(description="Only the rows with this warning.")] = "",
     search: str = "",
     offset: Offset = 0,
     limit: Limit = 100,
 ) -> dict[str, Any]:
     """Rows of silver or gold, as text, newest first. For editors."""
-    schema = _listed(context, domain, table).schema
-    with context.mirror.open() as warehouse:
-        return Browse(warehouse, schema, table, "", search).page(offset, limit) if warehouse else EMPTY
+    listed = _listed(viewer, domain, table, "editor")
+    view = shown(viewer.protection.view(listed.model))
+    with viewer.context.mirror.open(viewer.image) as warehouse:
+        if not warehouse:
+            return EMPTY
+        return Browse(warehouse, listed.schema, table, view, reason, search).page(offset, limit)
 
 
 @router.get("/tables/{domain}/{table}/quarantine")
 def quarantine(
     domain: str,
     table: str,
-    context: Context,
-    user: Reader,
+    viewer: Viewing,
     reason: str = "",
     search: str = "",
     offset: Offset = 0,
     limit: Limit = 100,
 ) -> dict[str, Any]:
     """Quarantined rows, and how many each reason holds."""
-    _listed(context, domain, table)
-    with context.mirror.open() as warehouse:
+    view = shown(viewer.protection.quarantine(_listed(viewer, domain, table, "reader").model))
+    with viewer.context.mirror.open(viewer.image) as warehouse:
         if not warehouse:
             return EMPTY
-        return Browse(warehouse, f"{domain}_quarantine", table, reason, search).page(offset, limit)
+        return Browse(warehouse, f"{domain}_quarantine", table, view, reason, search).page(offset, limit)
 
 
 @router.get("/tables/{domain}/{table}/quarantine.csv")
 def export_quarantine(
-    domain: str, table: str, context: Context, user: Reader, reason: str = "", search: str = ""
+    domain: str, table: str, viewer: Viewing, reason: str = "", search: str = ""
 ) -> StreamingResponse:
     """All the quarantined rows that match, as CSV for Excel."""
-    _listed(context, domain, table)
-    image, schema = context.mirror.image(), f"{domain}_quarantine"
-    with context.mirror.open(image) as warehouse:
+    view = shown(viewer.protection.quarantine(_listed(viewer, domain, table, "reader").model))
+    mirror, schema = viewer.context.mirror, f"{domain}_quarantine"
+    with mirror.open(viewer.image) as warehouse:
         if not (warehouse and warehouse.columns(schema, table)):
             raise Refusal(404, f"{domain}.{table} has no quarantine yet.")
 
     def chunks() -> Iterator[bytes]:
-        with context.mirror.open(image) as warehouse:
+        with mirror.open(viewer.image) as warehouse:
             assert warehouse
-            yield from Browse(warehouse, schema, table, reason, search).csv()
+            yield from Browse(warehouse, schema, table, view, reason, search).csv()
 
     headers = {"content-disposition": f'attachment; filename="{domain}.{table}.quarantine.csv"'}
     return StreamingResponse(chunks(), headers=headers, media_type="text/csv")
 
 
-def _row_counts(context: AppContext, tables: list[Key]) -> dict[Key, int | None]:
-    """Each table is counted once for each state of the warehouse. None is for one that does not exist."""
-    image = context.mirror.image(0)
-    counts: dict[Key, int | None] = image.answers.setdefault("rows", {})
-    if due := [table for table in tables if table not in counts]:
-        present = context.mirror.remembered("present", every_table, image)
-        with context.mirror.open(image) as warehouse:
-            found = count_rows(warehouse, [table for table in due if table in present]) if warehouse else {}
-        counts |= {table: found.get(table) for table in due}
+def shown(view: View) -> View:
+    if view.withheld:
+        raise Refusal(403, view.withheld)
+    return view
+
+
+def _health(viewer: Viewer) -> tuple[dict[str, Health], list[str]]:
+    """With what to say of it. The seeds can still be edited while the warehouse is out of reach."""
+    try:
+        health = viewer.health()
+    except (Refusal, WarehouseError) as error:
+        return {}, [str(error)]
+    return health, [
+        "The warehouse is being written, so these figures may lag."
+    ] * viewer.context.mirror.is_behind
+
+
+def _row_counts(viewer: Viewer, tables: list[Health]) -> dict[str, int]:
+    """Each table is counted once for each state of the warehouse."""
+    if not tables:
+        return {}
+    counts: dict[str, int] = viewer.context.mirror.remembered("rows", lambda warehouse: {}, viewer.image)
+    if due := [table for table in tables if table.current_rows and table.id not in counts]:
+        # One broken view must not take the list with it.
+        with suppress(WarehouseError), viewer.context.mirror.open(viewer.image) as warehouse:
+            counts |= count_rows(warehouse, due) if warehouse else {}
     return counts
 
 
-def _listed(context: AppContext, domain: str, table: str) -> Listed:
+def _listed(viewer: Viewer, domain: str, table: str, role: Role) -> Listed:
+    require(viewer.user, role, domain)
+    context = viewer.context
     if domain in domain_names(context.project) and (found := context.listing.of(domain).get(table)):
         return found
     raise Refusal(404, f"There is no table {domain}.{table}.")

@@ -47,9 +47,9 @@ export function ago(time) {
 }
 
 const TONES = {
-  good: ["ok", "succeeded", "live", "saved", "created", "updated", "filled"],
-  warn: ["held", "stopped", "stalled", "running", "waiting", "proposed"],
-  bad: ["failed", "invalid", "silent", "disconnected", "refused", "unfilled"],
+  good: ["healthy", "succeeded", "live", "saved", "merged", "deployed", "promoted", "created", "updated", "filled"],
+  warn: ["held", "stale", "warning", "partly deployed", "stopped", "stalled", "running", "waiting", "proposed"],
+  bad: ["failed", "closed", "could not deploy", "could not promote", "silent", "disconnected", "refused", "unfilled"],
 };
 
 export function badge(word) {
@@ -61,6 +61,7 @@ export function sheet(headers, rows, kind = "") {
   const cell = (content, index) => {
     const td = content?.tagName === "TD" ? content : h("td", content);
     td.classList.toggle("number", headers[index].startsWith("#"));
+    td.dataset.heading = headers[index].replace(/^#/, "");
     if (td.textContent.length > 45) td.title = td.textContent;
     return td;
   };
@@ -117,9 +118,13 @@ export function panel() {
   return element;
 }
 
-export function toast(tone, text) {
+/** One that `isLasting` stays until it is clicked. */
+export function toast(tone, text, isLasting = false) {
   const element = document.querySelector("#toasts").appendChild(notice(tone, text));
-  setTimeout(() => element.remove(), tone === "bad" ? 9000 : 3500);
+  if (isLasting) element.append(" ", h("button.small", "Dismiss"));
+  else setTimeout(() => element.remove(), tone === "bad" ? 9000 : 3500);
+  element.classList.toggle("lasting", isLasting);
+  element.onclick = () => element.remove();
 }
 
 export function dialog(title, kind = "") {

@@ -86,16 +86,18 @@ export class Grid {
   line(index) {
     const [top, bottom, left, right] = this.block;
     const row = this.rows[index];
+    const faults = this.faults.get(index) ?? [];
     const cells = this.headers.map((header, column) => {
       const text = this.text(index, column);
       const isActive = index === this.at[0] && column === this.at[1];
       const isChosen = index >= top && index <= bottom && column >= left && column <= right;
       const isChanged = row && text !== (row.origin?.[header] ?? "");
-      const classes = [isActive && "active", isChosen && !isActive && "chosen", isChanged && "changed"];
-      const properties = { "data-at": `${index},${column}`, title: text.length > 36 ? text : null };
+      const isWrong = faults.some((fault) => fault.header === header);
+      const classes = [isActive && "active", isChosen && !isActive && "chosen", isChanged && "changed", isWrong && "wrong"];
+      const properties = { "data-at": `${index},${column}`, title: text.length > 36 && !isWrong ? text : null, "aria-invalid": isWrong || null };
       return h(["td", ...classes.filter(Boolean)].join("."), properties, text.replaceAll("\n", " "));
     });
-    const fault = this.faults.get(index);
+    const fault = faults.map(({ message }) => message).join("\n") || null;
     const label = h("th", { "data-at": `${index},-1` }, row ? String(index + 1) : "+");
     return h(fault ? "tr.faulty" : row ? "tr" : "tr.ghost", { title: fault }, label, cells);
   }
@@ -120,10 +122,12 @@ export class Grid {
     if (row == null || (isDrag && (column < 0 || String([row, column]) === String(this.at)))) return;
     event.preventDefault();
     this.element.focus();
+    // A touch screen has no double click, and no key to start typing with.
+    const isSecondTap = !isDrag && String([row, column]) === String(this.at) && matchMedia("(pointer: coarse)").matches;
     const isExtending = isDrag || event.shiftKey;
     if (column < 0) this.anchor = [isExtending ? this.anchor[0] : row, this.headers.length - 1];
     this.move(row, column, isExtending || column < 0);
-    if (event.detail === 2 && column >= 0) this.edit(this.text(row, column));
+    if ((event.detail === 2 || isSecondTap) && column >= 0) this.edit(this.text(row, column));
   }
 
   key(event) {

@@ -34,7 +34,7 @@ const HEADERS = {
   valid_from: "The joined table's start column, when it has no scd2 history.",
   valid_to: "The joined table's end column.",
   blueprint: "A name for a list of rules. Use it wherever a rule goes.",
-  location: "A folder, address or URL. Passwords go in `.dlt/secrets.toml`.",
+  location: "A folder, address or URL. Never a password: whoever runs the server keeps those.",
   asset: "The title of a Genie space or dashboard.",
   owner: "The person or group who may promote it.",
   environments: "Targets, the author's first: `dev|test|prod`.",
@@ -92,7 +92,9 @@ export function choices(catalogue, names, seed, row, header) {
   if (header !== "kind") return Object.entries(own(FIXED, header) ?? {});
   return seed === "marts"
     ? Object.entries(MART_KINDS)
-    : plain(seed === "assets" ? ["genie", "dashboard"] : Object.keys(catalogue.kinds));
+    : seed === "assets"
+      ? plain(["genie", "dashboard"])
+      : Object.entries(catalogue.kinds).map(([name, kind]) => [name, kind.about]);
 }
 
 export function explain(catalogue, seed, row, header) {
@@ -103,7 +105,7 @@ export function explain(catalogue, seed, row, header) {
     );
   const rule = own(catalogue.rules, row.rule);
   const steps = own(catalogue.blueprints, row.rule);
-  const kind = own(catalogue.kinds, row.kind ?? own(catalogue.connections, row.connection));
+  const kind = own(catalogue.kinds, seed === "connections" ? row.kind : own(catalogue.connections, row.connection));
   const options = header === "options" && (catalogue.options[seed] ?? kind?.[seed]);
   const example = ["argument", "value"]
     .filter((part) => rule?.[part].kind)
@@ -119,6 +121,13 @@ export function explain(catalogue, seed, row, header) {
         h(".row", h("h2", row.rule), h("span.badge", STAGES[rule.stage])),
         h("p", prose(rule.meaning)),
         list(example),
+      ),
+    kind &&
+      h(
+        ".stack.tight",
+        h(".row", h("h2", seed === "connections" ? row.kind : row.connection), h("span.badge", "Connection")),
+        h("p", prose(kind.about)),
+        seed === "connections" && list([["location", kind.location]]),
       ),
     steps &&
       h(

@@ -1,5 +1,6 @@
 // The frame of the app, and the page that each address shows.
 import { get, link, may, me, post, remove } from "./api.js";
+import { restoreDrafts } from "./draft.js";
 import { badge, empty, field, fill, h, notice, toast } from "./dom.js";
 
 const MENU = [
@@ -21,25 +22,27 @@ async function show() {
   document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   const [address, search] = location.hash.replace(/^#\/?/, "").split("?");
   const name = address || "tables";
+  const again = h("button", { onclick: show }, "Try again");
   let content;
   page.ariaBusy = "true";
   try {
     Object.assign(me, await get("me"));
+    restoreDrafts();
     frame(name === "edit" ? "tables" : name);
     if (name !== "edit" && !MENU.some(([known]) => known === name)) throw new Error("There is no such page.");
     const { render } = await import(`./pages/${name}.js`);
     content = await render(Object.fromEntries(new URLSearchParams(search)), signal);
   } catch (error) {
-    content = error.status === 401 && !me.name ? signIn() : empty("This page cannot be shown", error.message);
+    content = error.status === 401 ? signIn() : empty("This page cannot be shown", error.message, again);
   }
   if (signal.aborted) return;
   page.ariaBusy = "false";
-  fill(page, content);
+  fill(page, me.notice && h(".banner", notice("warn", me.notice)), content);
   document.title = [page.querySelector("h1")?.textContent, "lakemill"].filter(Boolean).join(" · ");
 }
 
 function frame(current) {
-  const entries = MENU.filter(([, , role]) => !role || may(role));
+  const entries = MENU.filter(([, , role]) => !role || may(role, "*"));
   const signOut = () => remove("session").then(() => location.reload());
   fill(
     document.querySelector("#top"),
@@ -54,20 +57,23 @@ function frame(current) {
       ".row.soft",
       me.project,
       badge(me.target),
-      me.auth !== "none" && [me.name, badge(me.role)],
+      me.auth !== "none" && [me.name, badge(me.role === "none" ? "by domain" : me.role)],
       me.auth === "token" && h("button.small", { onclick: signOut }, "Sign out"),
     ),
   );
 }
 
 function signIn() {
+  me.name = null;
   const token = h("input", { type: "password", required: true, autocomplete: "current-password", autofocus: true });
   const answer = h("div");
   const onsubmit = (event) => {
     event.preventDefault();
-    post("session", { token: token.value }).then(show, () => fill(answer, notice("bad", "That token is not valid.")));
+    post("session", { token: token.value }).then(show, (error) =>
+      fill(answer, notice("bad", error.status === 401 ? "That token is not valid." : error.message)),
+    );
   };
-  const hint = "Whoever runs this server makes one with `lakemill serve add-user`.";
+  const hint = "Whoever runs this server gives you one.";
   return h(
     "form.card.stack.login",
     { onsubmit },
@@ -79,5 +85,6 @@ function signIn() {
 }
 
 addEventListener("hashchange", show);
+addEventListener("signedout", () => me.name && ((me.name = null), show()));
 addEventListener("unhandledrejection", (event) => toast("bad", event.reason.message));
 show();

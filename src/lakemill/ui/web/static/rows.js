@@ -14,8 +14,14 @@ export function rowsTab(domain, table, kind, mend) {
   const ask = (change) => {
     Object.assign(asked, { offset: 0 }, change);
     if (download) download.href = `/api/${address}.csv${query({ search: asked.search, reason: asked.reason })}`;
-    place.show(async () => render(await get(address, { ...asked, limit: SIZE })));
+    place.show(() => get(address, { ...asked, limit: SIZE }).then(render, withheld));
   };
+
+  function withheld(error) {
+    if (error.status !== 403) throw error;
+    if (download) download.hidden = true;
+    return empty("Not shown", error.message);
+  }
 
   function render(page) {
     total.textContent = count(page.total, "row");
@@ -25,7 +31,12 @@ export function rowsTab(domain, table, kind, mend) {
       const onclick = () => ask({ reason: asked.reason === reason ? "" : reason });
       return h("button.small", { "aria-pressed": asked.reason === reason, onclick }, reason, h("b", number(count)));
     };
-    const chips = h(".row", page.reasons.map(chip));
+    const hidden = page.columns.filter((column) => column.is_hidden).map((column) => column.name);
+    const chips = [
+      page.is_filtered && notice("", "These are only the rows that the access rules give you."),
+      hidden.length > 0 && notice("", `Hidden from you: ${hidden.join(", ")}.`),
+      h(".row", page.reasons.map(chip)),
+    ];
     if (page.total) return [chips, grid(page), pager(asked.offset, SIZE, page.total, (offset) => ask({ offset }))];
     if (asked.search || asked.reason) return [chips, empty("No row matches", "Try fewer letters, or another reason.")];
     return download
@@ -34,19 +45,20 @@ export function rowsTab(domain, table, kind, mend) {
   }
 
   function grid({ columns, rows }) {
-    const errors = columns.findIndex(({ name }) => name === "_errors");
+    const errors = columns.findIndex(({ name }) => name === (download ? "_errors" : "_warnings"));
     const headers = columns.map(({ name, type }) => (NUMERIC.test(type) ? "#" : "") + name);
-    const title = may("editor") ? "Edit this rule" : "Show this rule";
+    const title = may("editor", domain) ? "Edit this rule" : "Show this rule";
     const why = (reason) =>
-      h("a.badge.bad", { href: "#", title, onclick: (event) => (event.preventDefault(), mend(reason)) }, reason);
+      h(download ? "a.badge.bad" : "a.badge.warn", { href: "#", title, onclick: (event) => (event.preventDefault(), mend(reason)) }, reason);
     const line = (row) => {
       const reasons = row[errors] ?? [];
       const isFaulty = (index) => reasons.some((reason) => reason.startsWith(`${columns[index].name}:`));
-      const cells = row.map((cell, index) => h(isFaulty(index) ? "td.fault" : "td", value(cell)));
-      return errors < 0 ? cells : [reasons.map(why), ...cells.toSpliced(errors, 1)];
+      const shown = (cell, index) => (cell == null && columns[index].is_hidden ? h("span.null", "hidden") : value(cell));
+      const cells = row.map((cell, index) => h(isFaulty(index) ? "td.fault" : "td", shown(cell, index)));
+      return errors < 0 ? cells : [h("td.why", reasons.map(why)), ...cells.toSpliced(errors, 1)];
     };
     return sheet(
-      errors < 0 ? headers : ["Why (click to open the rule)", ...headers.toSpliced(errors, 1)],
+      errors < 0 ? headers : [download ? "Why (click to open the rule)" : "Warnings", ...headers.toSpliced(errors, 1)],
       rows.map(line),
       "tall",
     );

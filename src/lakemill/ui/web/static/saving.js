@@ -1,15 +1,25 @@
-// Previewing and saving drafts, and what to do when someone else was first.
-import { me, post, remove } from "./api.js";
-import { count, dialog, fill, h, notice, toast } from "./dom.js";
+// Previewing and saving drafts.
+import { link, me, post, remove } from "./api.js";
+import { resolve } from "./conflicts.js";
+import { dialog, fill, h, notice, prose, toast } from "./dom.js";
 import { effects } from "./effects.js";
-import { watch } from "./job.js";
+import { showRun, watch } from "./job.js";
 
 export const editsOf = (drafts) => drafts.filter((draft) => draft.isDirty).map((draft) => draft.edit);
 
+export async function watchProposal(job, place) {
+  const { result } = await watch(job, place);
+  if (!result) return false;
+  const log = h("a", { href: link("log") }, "edit log");
+  const text = ["Sent for review as ", h("code", result.branch), ". The ", log, " shows what becomes of it."];
+  fill(place, notice("good", text), h("pre", result.text));
+  return true;
+}
+
 export class Saving {
-  /** `redraw()` shows the drafts anew, and `run()` starts a run of what is being edited. */
-  constructor(drafts, redraw, run) {
-    Object.assign(this, { drafts, redraw, run });
+  /** `redraw()` shows the drafts anew. */
+  constructor(drafts, redraw) {
+    Object.assign(this, { drafts, redraw });
   }
 
   async preview() {
@@ -18,82 +28,55 @@ export class Saving {
     const box = dialog("Preview: nothing is saved yet");
     const place = h(".stack");
     fill(box.body, place, this.form(box));
-    const ended = await watch(job, place);
-    if (!ended) remove(`jobs/${job.id}`);
-    else if (ended.result) fill(place, effects(ended.result.effects));
+    box.addEventListener("close", () => remove(`jobs/${job.id}`).catch(() => {}));
+    const { result } = await watch(job, place);
+    if (result) fill(place, effects(result.effects));
   }
 
   ask() {
     const box = dialog(me.review ? "Send for review" : "Save", "narrow");
-    const files = this.drafts.filter((draft) => draft.isDirty).map((draft) => h("code", draft.file));
-    fill(box.body, h(".row", files), this.form(box));
+    const names = this.drafts.filter((draft) => draft.isDirty).map((draft) => draft.seed);
+    fill(box.body, h("p", `Changed: ${names.join(", ")}.`), this.form(box));
     box.querySelector("input").focus();
   }
 
   form(box) {
     const note = h("input.grow", { placeholder: "Why? (optional)", "aria-label": "Note", maxLength: 2000 });
-    const andRun = !me.review && this.run && h("button.primary", "Save and run");
+    const andRun = !me.review && this.drafts[0].domain && h("button.primary", "Save and run");
+    const trouble = h(".wide");
     const onsubmit = async (event) => {
       event.preventDefault();
       event.target.inert = true;
-      const offers = [...new Set(this.drafts.flatMap((draft) => draft.offers))];
-      const order = { edits: editsOf(this.drafts), offers, note: note.value };
-      const answer = await post("save", order).catch((error) => this.refused(error));
-      box.close();
-      if (answer) await (answer.job ? this.proposed(answer.job) : this.saved(event.submitter === andRun));
+      const sent = this.drafts.filter((draft) => draft.isDirty).map((draft) => [draft, draft.rows]);
+      const offers = [...new Map(this.drafts.flatMap((draft) => draft.offers).map((each) => [each.job, each])).values()];
+      const order = { edits: editsOf(this.drafts), offers, note: note.value, run: event.submitter === andRun };
+      try {
+        const answer = await post("save", order);
+        box.close();
+        await this.saved(answer, sent);
+      } catch (error) {
+        event.target.inert = false;
+        if (box.open && error.status !== 409) return fill(trouble, notice("bad", prose(error.message)));
+        box.close();
+        this.refused(error);
+      }
     };
-    return h(
-      "form.row",
-      { onsubmit },
-      note,
-      h(andRun ? "button" : "button.primary", me.review ? "Send for review" : "Save"),
-      andRun,
-    );
+    const save = h(andRun ? "button" : "button.primary", me.review ? "Send for review" : "Save");
+    return h("form.row", { onsubmit }, trouble, note, save, andRun);
   }
 
-  async reload() {
-    await Promise.all(this.drafts.map((draft) => draft.load()));
+  async saved({ job, run }, sent) {
+    if (job && !(await watchProposal(job, dialog("Send for review").body))) return;
+    if (run) showRun(run, this.redraw);
+    else if (!job) toast("good", "Saved. The next run applies it.");
+    // A draft that was edited further, while a review was being sent, stays as it is.
+    await Promise.all(sent.filter(([draft, rows]) => draft.rows === rows).map(([draft]) => draft.load()));
     this.redraw();
   }
 
-  async saved(isToRun) {
-    await this.reload();
-    if (isToRun) this.run();
-    else toast("good", "Saved. The next run applies it.");
-  }
-
-  async proposed(job) {
-    const box = dialog("Send for review");
-    const { result } = (await watch(job, box.body)) ?? {};
-    if (!result) return;
-    const text = [
-      "Sent for review as the branch ",
-      h("code", result.branch),
-      ". You will see it here once it is merged.",
-    ];
-    fill(box.body, notice("good", text), h("pre", result.text));
-    await this.reload();
-  }
-
   refused(error) {
-    if (error.status !== 409) return toast("bad", error.message);
-    const box = dialog("Someone else was first", "narrow");
-    const merge = async () => {
-      box.close();
-      const clashes = await this.drafts.find((draft) => draft.seed === error.seed).merge();
-      this.redraw();
-      if (clashes)
-        toast(
-          "bad",
-          `You both changed ${count(clashes, "row")}. Both versions are shown: delete the one that should go.`,
-        );
-      else toast("good", "Your changes are on top of theirs. Look them over, then save.");
-    };
-    const discard = () => (box.close(), this.reload());
-    const buttons = [
-      h("button.primary", { onclick: merge }, "Merge with theirs"),
-      h("button", { onclick: discard }, "Discard mine"),
-    ];
-    fill(box.body, h("p", error.message, " Nothing was saved, and your changes are still here."), h(".row", buttons));
+    const draft = error.status === 409 && this.drafts.find((each) => each.seed === error.seed);
+    if (draft) resolve(draft, error.message, this.redraw);
+    else toast("bad", error.message);
   }
 }

@@ -3,6 +3,7 @@ import { get, link, may, me, path, post } from "../api.js";
 import { badge, delayed, fill, h, notice, number, prose } from "../dom.js";
 import { openDraft } from "../draft.js";
 import { Grid } from "../grid.js";
+import { problem } from "../health.js";
 import { choices, explain } from "../help.js";
 import { run } from "../job.js";
 import { rowsTab } from "../rows.js";
@@ -32,7 +33,7 @@ export async function render({ domain = "", table = "", tab }, signal) {
   const seeds = table ? own[about.kind] : domain ? ["tables", "columns", "rules", "marts"] : shared;
   const drafts = await Promise.all(seeds.map((seed) => openDraft(seed, domain, table)));
   const editor = new Editor({ domain, table, catalogue, about, describe, drafts, signal });
-  editor.open(editor.tabs.includes(tab) ? tab : seeds[0]);
+  editor.open(editor.tabs.includes(tab) ? tab : (drafts.find((draft) => draft.text != null) ?? drafts[0]).seed);
   editor.check();
   return editor.element;
 }
@@ -41,16 +42,16 @@ class Editor {
   constructor(parts) {
     Object.assign(this, parts, { problems: [], checks: 0, isChecking: true });
     const { domain, table, drafts } = parts;
-    this.readOnly = !may("editor");
+    this.readOnly = !may("editor", domain);
     this.tabs = [
       ...drafts.map((draft) => draft.seed),
-      ...(table ? ["quarantine", ...(may("editor") ? ["rows"] : [])] : []),
+      ...(table ? ["quarantine", ...(this.readOnly ? [] : ["rows"])] : []),
     ];
     this.run = domain && (() => run([table ? `${domain}.${table}` : domain], () => this.refresh()));
-    this.saving = new Saving(drafts, () => this.refresh(), this.run);
+    this.saving = new Saving(drafts, () => this.refresh());
     this.checkSoon = delayed(350, () => this.check());
     for (const draft of drafts) draft.onchange = () => this.changed();
-    [this.head, this.bar, this.body, this.verdict] = [
+    [this.head, this.bar, this.body, this.findings] = [
       h(".stack.tight"),
       h("nav.tabs"),
       h(".stack"),
@@ -64,8 +65,12 @@ class Editor {
     return this.drafts.some((draft) => draft.isDirty);
   }
 
+  get notes() {
+    return [...new Set(this.drafts.flatMap((draft) => draft.offers).flatMap((offer) => offer.notes))];
+  }
+
   get canSave() {
-    return this.isDirty && (this.isChecking || !this.problems.some((problem) => problem.is_new));
+    return this.isDirty && (this.isChecking || !this.problems.some((each) => each.is_new));
   }
 
   shortcut(event) {
@@ -84,7 +89,10 @@ class Editor {
   }
 
   async refresh() {
-    this.about = await Promise.resolve(this.describe()).catch(() => (location.hash = link("tables")) && this.about);
+    this.about = await Promise.resolve(this.describe()).catch((error) => {
+      if (error.status === 404 && !this.signal.aborted) location.hash = link("tables");
+      return this.about;
+    });
     if (this.signal.aborted) return;
     this.open(this.tab);
     this.check();
@@ -95,8 +103,8 @@ class Editor {
     if (this.readOnly || this.isAsking) return;
     const turn = this.checks;
     this.isAsking = true;
-    const failed = (error) => ({ problems: [{ message: error.message, file: "", is_new: false, error }] });
-    const { problems } = await post("check", { edits: editsOf(this.drafts), domain: this.domain }).catch(failed);
+    const failed = (error) => ({ problems: error.problems ?? [{ message: error.message, is_new: false, error }] });
+    const { problems } = await post("check", { edits: editsOf(this.drafts), scopes: this.drafts.map(({ edit: { seed, domain, tables } }) => ({ seed, domain, tables })), domain: this.domain }).catch(failed);
     this.isAsking = false;
     if (turn !== this.checks) return this.checkSoon();
     Object.assign(this, { problems, isChecking: false }).paint();
@@ -107,10 +115,8 @@ class Editor {
     history.replaceState(null, "", link("edit", { domain: this.domain, table: this.table, tab }));
     const draft = this.drafts.find((each) => each.seed === tab);
     this.grid = null;
-    fill(
-      this.body,
-      draft ? this.workbench(draft) : rowsTab(this.domain, this.table, tab, (reason) => this.mend(reason)),
-    );
+    const rows = () => rowsTab(this.domain, this.table, tab, (reason) => this.mend(reason));
+    fill(this.body, !draft ? rows() : draft.text == null ? this.workbench(draft) : this.asText(draft));
     this.paint();
     this.grid?.move(row, column);
     if (!document.querySelector("dialog")) this.grid?.element.focus({ preventScroll: true });
@@ -135,6 +141,24 @@ class Editor {
     const scores = draft.rows.map(score);
     const header = { columns: "type", tables: "keys", rules: "argument" }[seed];
     this.open(seed, scores.indexOf(Math.max(...scores)), draft.headers.indexOf(header));
+  }
+
+  /** A file that cannot be split into rows is mended as it is written. */
+  asText(draft) {
+    const box = h("textarea", { value: draft.text, readOnly: this.readOnly, spellcheck: false, wrap: "off", "aria-label": "The file" });
+    box.oninput = () => draft.type(box.value);
+    this.showLine = (line) => {
+      const lines = box.value.split("\n");
+      const start = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, 0);
+      box.focus();
+      box.setSelectionRange(start, start + (lines[line - 1]?.length ?? 0));
+      box.scrollTop = (line - 5) * parseFloat(getComputedStyle(box).lineHeight);
+    };
+    const [{ line, message }] = draft.problems;
+    if (!draft.baseText) return notice("bad", `This file ${message}`);
+    setTimeout(() => box.isConnected && this.showLine(line));
+    const lead = `Line ${line} cannot be read, so the whole file is shown as text: ${message} Mend it and save, and the grid comes back.`;
+    return h(".stack.tight", notice("warn", lead), box, this.findings);
   }
 
   workbench(draft) {
@@ -169,32 +193,34 @@ class Editor {
       tool("Move up", () => grid.shiftRows(-1)),
       tool("Move down", () => grid.shiftRows(1)),
       tool("Undo", () => draft.undo()),
+      tool("Redo", () => draft.redo()),
     ];
-    return h(".workbench", h(".stack.tight", h(".row", tools, h("span.grow"), find), grid.element, this.verdict), help);
+    return h(".workbench", h(".stack.tight", h(".row", tools, h("span.grow"), find), grid.element, this.findings), help);
   }
 
   paint() {
     // A button that is replaced between press and release loses its click.
-    const state = JSON.stringify([this.isDirty, this.canSave, this.about]);
+    const state = JSON.stringify([this.isDirty, this.canSave, this.about, this.notes]);
     if (state !== this.headState) this.paintHead();
     this.headState = state;
     fill(
       this.bar,
       this.tabs.map((name) => this.tabLink(name)),
     );
-    if (!this.grid) return;
-    const here = this.problems.filter((problem) => problem.seed === this.tab && problem.row != null);
-    this.grid.faults = new Map(this.isChecking ? [] : here.map((problem) => [problem.row, problem.message]));
-    this.grid.paint();
+    if (this.grid) {
+      const here = this.problems.filter((each) => !this.isChecking && each.seed === this.tab && each.row != null);
+      this.grid.faults = Map.groupBy(here, (each) => each.row);
+      this.grid.paint();
+    }
     const calm = this.isChecking ? "Checking…" : "✓ No mistakes";
-    const shown = this.problems.slice(0, 50).map((problem) => this.problemLine(problem));
-    fill(this.verdict, !this.readOnly && (shown.length ? shown : h("p.soft", calm)));
+    const shown = this.problems.slice(0, 50).map((each) => this.problemLine(each));
+    fill(this.findings, !this.readOnly && (shown.length ? shown : h("p.soft", calm)));
   }
 
   paintHead() {
     const { domain, table, about } = this;
     const title = table ? [h("a", { href: link("edit", { domain }) }, domain, " / "), table] : domain || "Shared seeds";
-    const discard = () => this.drafts.forEach((draft) => draft.isDirty && draft.change(draft.base));
+    const discard = () => this.drafts.forEach((draft) => draft.isDirty && draft.discard());
     const actions = !this.readOnly && [
       this.isDirty && h("span.badge.warn", "Unsaved changes"),
       this.isDirty && h("button", { onclick: discard }, "Discard"),
@@ -209,14 +235,16 @@ class Editor {
     fill(
       this.head,
       h(".row", h("h1", title), table && badge(about.status), h("span.soft.grow", about.description), actions),
-      about.message && notice("bad", about.message),
+      (about.problems ?? []).map((each) => problem(`${domain}.${table}`, each)),
+      this.notes.length > 0 &&
+        h("details.notes", { open: true }, h("summary", `To look at, from onboarding (${number(this.notes.length)})`), notice("warn", prose(this.notes.join("\n")))),
     );
   }
 
   tabLink(name) {
     const draft = this.drafts.find((each) => each.seed === name);
     const size = draft ? draft.rows.length : name === "quarantine" ? this.about.quarantined : 0;
-    const tone = this.problems.some((problem) => problem.seed === name) || !draft ? "bad" : draft.isDirty ? "warn" : "";
+    const tone = this.problems.some((each) => each.seed === name) || !draft ? "bad" : draft.isDirty ? "warn" : "";
     const title = (!this.table && { tables: "Tables", marts: "Marts" }[name]) || TITLES[name];
     const properties = {
       href: link("edit", { domain: this.domain, table: this.table, tab: name }),
@@ -227,14 +255,17 @@ class Editor {
     return h("a", properties, title, " ", size > 0 && h(`span.badge.${tone}`, number(size)));
   }
 
-  problemLine({ seed, row, file, line, message, is_new, error }) {
+  problemLine({ seed, row, header, line, place, message, is_new, error }) {
     if (error?.status === 409)
       return notice("warn", message, " ", h("button.small", { onclick: () => this.saving.refused(error) }, "Resolve"));
-    const onclick = (event) => (event.preventDefault(), this.open(seed, row));
-    const place =
-      seed && row != null
-        ? h("a", { href: "#", onclick }, `${TITLES[seed]}, row ${row + 1}`)
-        : file && `${file}:${line}`;
-    return notice(is_new ? "bad" : "warn", place, place && ": ", prose(message));
+    const draft = this.drafts.find((each) => each.seed === seed);
+    const go = (text, action) => h("a", { href: "#", onclick: (event) => (event.preventDefault(), action()) }, text);
+    const where =
+      draft?.text != null
+        ? go(`${TITLES[seed]}, line ${line}`, () => (this.open(seed), setTimeout(() => this.showLine(line))))
+        : draft && row != null
+          ? go(`${TITLES[seed]}, row ${row + 1}${header && `, ${header}`}`, () => this.open(seed, row, draft.headers.indexOf(header)))
+          : place;
+    return notice(is_new ? "bad" : "warn", where, where && ": ", prose(message));
   }
 }

@@ -1,5 +1,5 @@
 // Who changed what, and when.
-import { get } from "../api.js";
+import { get, me, post } from "../api.js";
 import { badge, count, empty, h, heading, panel, searchBox, sheet } from "../dom.js";
 
 export async function render() {
@@ -14,19 +14,22 @@ export async function render() {
       );
     });
   await show("");
-  return h(".stack", heading("Edit log", searchBox("Search people, tables, rules", show)), place);
+  const box = searchBox("Search people, tables, rules", show);
+  const refresh = () => post("proposals/refresh", {}).then(() => dispatchEvent(new Event("hashchange")));
+  const check = me.review && h("button", { onclick: refresh }, "Check the proposals now");
+  return h(".stack", heading("Edit log", check, box), place);
 }
 
-function entry({ at, user, action, note, branch, changes }) {
+function entry({ at, user, action, note, branch, state, made = [], changes }) {
   const head = h(
     ".row",
     h("b", user),
-    badge(action),
+    badge(state ?? action),
     h("span.grow", note),
     branch && h("code", branch),
     h("span.soft", new Date(at).toLocaleString()),
   );
-  return h(".card.stack.tight", head, changes.map(change));
+  return h(".card.stack.tight", head, made.length > 0 && h("pre", made.join("\n")), changes.map(change));
 }
 
 function change({ file, removed, added, more }) {
@@ -38,9 +41,9 @@ function change({ file, removed, added, more }) {
       headers.map((header) => h("td", row[header])),
     );
   return [
-    h("h3", file),
+    h("h3", file.replace(/^seeds\/(?:(\w+)\/\1_)?(\w+)\.csv$/, (_, domain, seed) => (domain ? `${domain}: ${seed}` : seed))),
     headers.length > 0 &&
       sheet(["", ...headers], [...removed.map(line("removed", "−")), ...added.map(line("added", "+"))]),
-    more > 0 && h("p.soft", `And ${count(more, "more row")}, which the log's file has.`),
+    more > 0 && h("p.soft", `And ${count(more, "more row")}.`),
   ];
 }

@@ -1,6 +1,6 @@
 // The plant sites as they are now.
 import { get } from "../api.js";
-import { ago, badge, count, empty, h, heading, notice, number, panel, searchBox, select, sheet } from "../dom.js";
+import { badge, count, empty, h, heading, notice, number, panel, searchBox, select, sheet } from "../dom.js";
 
 const SECONDS = 3;
 const TAGS_SHOWN = 48;
@@ -19,10 +19,9 @@ export async function render(parameters, signal) {
   const show = () =>
     place.show(async () => {
       const sites = await get("operations", { minutes: span.value });
-      const advice =
-        "Sites and their tags are rows of `seeds/sites.csv` and `seeds/tags.csv`. For a simulated plant, run `lakemill sites demo`.";
+      const advice = "Whoever runs this server lists the sites and their tags. They then show here as their readings arrive.";
       if (!sites.length) return empty("No plant sites", advice);
-      return sites.sort((a, b) => (a.state === "live") - (b.state === "live")).map((each) => site(each, search));
+      return sites.sort((a, b) => (a.state === "live") - (b.state === "live")).map((each) => site(each, search, span.value * 60000));
     });
   const again = async () => {
     if (signal.aborted) return;
@@ -36,8 +35,10 @@ export async function render(parameters, signal) {
   return h(".stack", heading("Operations", box, span), place);
 }
 
-function site({ site, description, state, note, last_heard, rate, unfilled_gaps, gaps, tags }, search) {
+function site({ site, description, state, note, silent_seconds, now, rate, unfilled_gaps, gaps, tags }, search, window) {
   const fitting = tags.filter((each) => `${site} ${each.tag} ${each.description}`.toLowerCase().includes(search));
+  const unfilled = gaps.filter((each) => !each.filled);
+  const [listed, unlisted] = [[...unfilled, ...gaps.filter((each) => each.filled).slice(0, 5)], unfilled_gaps - unfilled.length];
   const gap = (each) => [
     each.tag,
     ...[each.start, each.end].map((time) => new Date(time).toLocaleString()),
@@ -53,17 +54,23 @@ function site({ site, description, state, note, last_heard, rate, unfilled_gaps,
       badge(state),
       h("span.soft.grow", description),
       unfilled_gaps > 0 && h("span.badge.bad", count(unfilled_gaps, "unfilled gap")),
-      h("span.soft", `${number(rate)} readings a second`, last_heard && [", heard ", ago(last_heard)]),
+      h("span.soft", state === "live" && `${number(rate)} readings a second, `, silent_seconds != null && `last heard ${elapsed(silent_seconds)} ago`),
     ),
     note && notice(state === "live" ? "warn" : "bad", note[0].toUpperCase() + note.slice(1)),
-    h(".tiles", fitting.slice(0, TAGS_SHOWN).map(tile)),
+    h(".tiles", fitting.slice(0, TAGS_SHOWN).map((each) => tile(each, state === "live", +new Date(now), window))),
     fitting.length > TAGS_SHOWN &&
       h("p.soft", `And ${count(fitting.length - TAGS_SHOWN, "more tag")}. Search to see them.`),
-    gaps.length > 0 && sheet(["Latest gaps", "From", "To", "Why", "State", "#Recovered"], gaps.slice(0, 5).map(gap)),
+    listed.length > 0 && sheet(["Gap in", "From", "To", "Why", "State", "#Recovered"], listed.map(gap), "tall.cards"),
+    unlisted > 0 && h("p.soft", `And ${count(unlisted, "older unfilled gap")}.`),
   );
 }
 
-function tile({ tag, unit, description, value, text, quality, series }) {
+function elapsed(seconds) {
+  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= 2 * size) ?? [1, "second"];
+  return count(Math.floor(seconds / size), unit);
+}
+
+function tile({ tag, unit, description, value, text, quality, time, series, breaks }, isLive, now, window) {
   const shown = value?.toLocaleString(undefined, { maximumFractionDigits: 2 }) ?? text ?? "–";
   const isDoubtful = quality && quality !== "good";
   return h(
@@ -72,11 +79,13 @@ function tile({ tag, unit, description, value, text, quality, series }) {
     tag,
     isDoubtful && ` (${quality})`,
     h(value == null ? "b.text" : "b", shown, h("small", unit)),
-    spark(series),
+    !isLive && time && h("small", "as of ", new Date(time).toLocaleString()),
+    spark(series, breaks, now, window),
   );
 }
 
-function spark(series) {
+/** The line stops where nothing was read, and its axis always ends now. */
+function spark(series, breaks, now, window) {
   const shape = (name, attributes) => {
     const element = document.createElementNS("http://www.w3.org/2000/svg", name);
     for (const pair of Object.entries(attributes)) element.setAttribute(...pair);
@@ -87,14 +96,17 @@ function spark(series) {
     return values.map((each) => (most > least ? (each - least) / (most - least) : 0.5));
   };
   const known = series.filter(([, value]) => value != null);
-  const [xs, ys] = [scaled(known.map(([time]) => +new Date(time))), scaled(known.map(([, value]) => value))];
-  const points = xs.map((x, index) => `${x * 100},${28 - ys[index] * 26}`).join(" ");
+  const ys = scaled(known.map(([, value]) => value));
+  const step = ([time], index) => {
+    const point = `${100 - (100 * (now - new Date(time))) / window} ${28 - ys[index] * 26}`;
+    return !index || breaks.includes(time) ? `M${point}h0` : `L${point}`;
+  };
   const chart = shape("svg", {
     class: "spark",
     viewBox: "0 0 100 30",
     preserveAspectRatio: "none",
     "aria-hidden": true,
   });
-  chart.append(shape("polyline", { points, "vector-effect": "non-scaling-stroke" }));
+  chart.append(shape("path", { d: known.map(step).join(""), "stroke-linecap": "round", "vector-effect": "non-scaling-stroke" }));
   return chart;
 }

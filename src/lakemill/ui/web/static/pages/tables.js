@@ -1,7 +1,8 @@
-// Every table, with how it stands.
+// Every table, with its health.
 import { get, link, may, me } from "../api.js";
 import { ago, badge, empty, fill, h, heading, notice, number, pager, panel, searchBox, select, sheet } from "../dom.js";
 import { unsaved } from "../draft.js";
+import { tableLink } from "../health.js";
 import { run } from "../job.js";
 
 const SIZE = 50;
@@ -17,7 +18,7 @@ export async function render({ search = "", domain = "", show = "all" }) {
     return place.show(async () => list(await get("tables", { ...asked, limit: SIZE })));
   };
 
-  function list({ tables, total, counts, notice: lag }) {
+  function list({ tables, total, counts, broken, notice: lag }) {
     const tile = (show, tone, value, text) => {
       const properties = { href: link("tables", { ...asked, offset: "", show }), "aria-current": asked.show === show };
       return h(`a.card.tile.${value ? tone : ""}`, properties, h("b", number(value)), text);
@@ -27,9 +28,10 @@ export async function render({ search = "", domain = "", show = "all" }) {
       tile("all", "", counts.tables, "tables and marts"),
       tile("troubled", "bad", counts.troubled, "need attention"),
       tile("quarantined", "warn", counts.quarantined, "rows in quarantine"),
+      tile("warned", "warn", counts.warned, "rows with a warning"),
     );
     if (!counts.tables) {
-      const start = may("editor") && h("a.button.primary", { href: link("onboard") }, "Onboard a table");
+      const start = may("editor", "*") && h("a.button.primary", { href: link("onboard") }, "Onboard a table");
       return empty(
         "No tables yet",
         "Point lakemill at a database or a folder, and it drafts the columns and rules.",
@@ -37,10 +39,12 @@ export async function render({ search = "", domain = "", show = "all" }) {
       );
     }
     if (!total) return empty("No table matches", "Try fewer words, or another domain.");
-    const headers = ["Table", "Kind", "Status", "#Rows", "#Quarantined", "Changed", "From", "About"];
+    const headers = ["Table", "Kind", "Health", "#Rows", "#Quarantined", "Last built", "From", "About"];
     return [
       lag && notice("warn", lag),
-      sheet(headers, tables.map(line)),
+      broken.length > 0 &&
+        notice("bad", "These domains have a mistake in their seeds, and cannot run:", broken.map((domain) => [" ", h("a", { href: link("edit", { domain }) }, domain)])),
+      sheet(headers, tables.map(line), "cards"),
       pager(asked.offset, SIZE, total, (offset) => ask({ offset })),
     ];
   }
@@ -58,7 +62,7 @@ export async function render({ search = "", domain = "", show = "all" }) {
     heading(
       "Tables",
       h("a.button", { href: link("edit") }, may("admin") ? "Connections and blueprints" : "Blueprints"),
-      may("editor") && h("button.primary", { onclick: start }, "Run"),
+      may("editor", "*") && h("button.primary", { onclick: start }, "Run"),
     ),
     drafts.length > 0 && notice("warn", "Not saved yet:", drafts),
     tiles,
@@ -72,7 +76,8 @@ export async function render({ search = "", domain = "", show = "all" }) {
   );
 }
 
-function line({ domain, name, kind, status, rows, quarantined, built_at, source, description, message }) {
+function line({ domain, name, kind, status, rows, quarantined, built_at, source, description, message, problems }) {
+  const [first] = problems;
   const address = (tab) => link("edit", { domain, table: name, tab });
   return [
     h("a", { href: address() }, h("span.soft", `${domain} / `), h("b", name)),
@@ -81,7 +86,15 @@ function line({ domain, name, kind, status, rows, quarantined, built_at, source,
     number(rows),
     quarantined > 0 && h("a.badge.warn", { href: address("quarantine") }, number(quarantined)),
     ago(built_at),
-    h("span.soft", source),
-    h(message ? "td.rest.fault" : "td.rest.soft", message ?? description),
+    h("span.soft", kind === "model" ? "hand-written" : source),
+    first
+      ? h(
+          first.state === "failed" ? "td.rest.wrap.fault" : "td.rest.wrap",
+          { title: message },
+          first.reason,
+          first.since && h("span.soft", " Since ", ago(first.since), "."),
+          first.cause && [" ", tableLink(first.cause, null, "Open it")],
+        )
+      : h("td.rest.soft", description),
   ];
 }
