@@ -73,6 +73,9 @@ class Reading:
     overlaps: bool = False
     """Rows may repeat earlier reads (a look-back, a redelivery). Only those not yet stored are new."""
 
+    supersedes: bool = False
+    """With `overlaps` and no cursor: a row is its key's present state, even if it equals an earlier one."""
+
     truncated: bool = False
     """The source itself said that it was emptied, so a `whole` read may shrink the table without a hold."""
 

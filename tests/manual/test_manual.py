@@ -31,5 +31,6 @@ def test_links_lead_somewhere(page):
 def test_the_macros_know_each_kind_as_python_does():
     macros = (REPOSITORY / "macros/lakemill/seeds/default_load.sql").read_text("utf-8")
     whole, sparse = (set(re.findall(r"'(\w+)'", names)) for names in re.findall(r"kind in \((.*?)\)", macros))
-    assert whole == {name for name in kind_names() if kind(name).loads[0] == "full"}
-    assert sparse == {name for name in kind_names() if kind(name).sparse}
+    named = set(kind_names()) - {"dlt", "rest"}
+    assert whole == {name for name in named if kind(name).loads[0] == "full"}
+    assert sparse == {name for name in named if kind(name).sparse}

@@ -161,6 +161,7 @@ class Changes:
             return "false"
         by_cursor = feed.cursor and feed.load != "full" and not self.read.origins
         names = (*feed.keys, feed.cursor, *feed.order_by) if by_cursor else feed.keys
+        names += feed.order_by if self.read.reading.supersedes else ()
         types = {value: type_ for name in names for value, type_ in self._values([name]).items()}
         if not types:
             return "false"
@@ -232,7 +233,7 @@ class Changes:
                 scope += self._from_cursor()
                 # Were the earlier of two rows that the cursor cannot order to stay, a change back to it would
                 # pass for a repeat.
-                gone = self._is_superseded() if read.feed.cursor else gone
+                gone = self._is_superseded() if read.feed.cursor or reading.supersedes else gone
         if read.keeps_missing and (reading.whole or read.origins):
             superseded = self._is_superseded()
             gone = superseded if gone == "true" else f"{gone} and {superseded}"

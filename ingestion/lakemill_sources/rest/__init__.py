@@ -1,0 +1,1 @@
+"""JSON APIs, through dlt's REST API source."""
