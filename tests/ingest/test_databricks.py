@@ -14,6 +14,7 @@ from lakemill.project import Project
 from lakemill.warehouse import WarehouseError, connect
 from lakemill.warehouse.lease import lease
 from lakemill_sources.contract import MESSAGE, ORIGIN
+from tests.ingest import delta_feed
 from tests.ingest.scripted import scripted
 from tests.support.lake import Lake
 from tests.support.sail import databricks_on_sail
@@ -174,6 +175,49 @@ def test_a_table_is_read_inside_the_engine(source, sail, monkeypatch):
             warehouse.insert("raw", "events", [{"id": id_, "seen": NOON.replace(minute=5 - id_, tzinfo=UTC)}])
             source.lake.cli("ingest")
     assert source.live("id, _load") == Counter([(1, 1), (2, 2)])
+
+
+def test_a_lakeflow_table_is_read_by_its_changes(source, sail, monkeypatch):
+    aim(source, monkeypatch, "stage")
+    delta_feed.emulate(monkeypatch)
+    lake, table = source.lake, "d_managed.lots__erp"
+    lake.write(
+        "seeds/connections.csv", "connection,kind,location,options\nerp,sqlserver,host/erp,managed=uc\n"
+    )
+    source.tables("lots,erp,dbo.lots,cdc,site|id,kg < 50", header="table,connection,object,load,keys,where")
+
+    def after(*statements, read, rows):
+        for statement in statements:
+            lake.rows(statement)
+        sail.statements.clear()
+        output = lake.cli("ingest").output
+        sent = list(sail.statements)
+        last = "select max_by(rows_read, load) from ops.loads where table_name = 'lots'"
+        assert (lake.rows(last), source.live("id, kg", "lots")) == ([(read,)], Counter(rows)), output
+        return output, sent
+
+    create = f"create table {table} (site string, id bigint, kg bigint) using delta"
+    fed = f"{create} tblproperties ('delta.enableChangeDataFeed' = 'true')"
+    insert = f"insert into {table} values"
+    first = f"{insert} ('n', 1, 1), ('n', 2, 2), ('s', 2, 3), ('n', 4, 4), (null, 5, 5)"
+    rows = [(1, 1), (2, 2), (2, 3), (4, 4), (5, 5)]
+    _, sent = after("create schema d_managed", fed, first, read=5, rows=rows)
+    assert all("over (partition by" in sql for sql in sent if "row_number" in sql)
+    _, sent = after(read=0, rows=rows)
+    assert not any("landing" in sql or "`d_bronze`.`lots`" in sql for sql in sent)
+    after(
+        f"update {table} set kg = kg * 20 where site = 'n' and id > 1",
+        f"update {table} set kg = 6 where id = 5",
+        read=2,
+        rows=[(1, 1), (2, 40), (2, 3), (5, 6)],
+    )
+    after(f"delete from {table} where id = 2", read=0, rows=[(1, 1), (5, 6)])
+
+    # Made anew, with more versions than before, and with no feed.
+    again = [f"{insert} ('n', {n}, 0)" for n in range(6)]
+    after(f"drop table {table}", create, *again, read=6, rows=[(n, 0) for n in range(6)])
+    output, _ = after(f"{insert} ('n', 6, 0)", read=7, rows=[(n, 0) for n in range(7)])
+    assert "Its changes could not be read" in output
 
 
 def test_a_domain_is_loaded_and_built_by_one_machine_at_a_time(source, sail, monkeypatch):

@@ -107,7 +107,7 @@ class _Load:
         # After a full load, rows may lie under the name of a file that they have since left.
         is_intact = deliveries.saved.get("files", {}).keys() <= {file.name for file in due}
         reading.whole = "whole" in deliveries.saved and is_intact
-        reading.deliveries.update(due.values())
+        reading.deliveries.update(set(due.values()) - deliveries.unseen)
         for file, delivery in due.items():
             with self.folder.open_with_content(file) as (stream, content):
                 deliveries.note(file, content)

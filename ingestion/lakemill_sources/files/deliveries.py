@@ -43,6 +43,8 @@ class Deliveries:
         self.gone = list(map(Delivery._make, saved.get("gone", ())))
         self.serial = 1 + max((each.serial for each in (*self.known.values(), *self.gone)), default=0)
         self.present: dict[str, Delivery] = {}
+        self.unseen: set[str] = set()
+        """The deliveries that no earlier row can belong to."""
         self._contents: dict[File, str] = {}
 
     def is_known(self, file: File) -> bool:
@@ -150,6 +152,8 @@ class Deliveries:
             file.name in self.saved.get("files", ()) or self.rereading
         )
         id_ = first_delivery(file.name) if is_first else secrets.token_hex(8)
+        if not is_first:
+            self.unseen.add(id_)
         return self._at(file, Delivery(id_, self.serial, "", "", "", "", "", None, ""))
 
     def _at(self, file: File, delivery: Delivery) -> Delivery:

@@ -101,6 +101,12 @@ class Spool:
             with self._transaction():
                 self._db.execute("insert or replace into readers values (?, ?)", (reader, number))
 
+    def rename_reader(self, old: str, new: str) -> None:
+        """A mark under a name that no longer reads would keep messages from expiring."""
+        if self._value("select count(*) from readers where name = ?", old):
+            with self._transaction():
+                self._db.execute("update or replace readers set name = ? where name = ?", (new, old))
+
     def erase(
         self,
         matches: Callable[[Message], bool],

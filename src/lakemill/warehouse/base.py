@@ -11,6 +11,8 @@ from lakemill.warehouse.traits import Traits
 if TYPE_CHECKING:
     import pyarrow as pa
 
+BUCKETS = 251
+
 
 class WarehouseError(LakemillError):
     """The engine refused a statement or a connection."""
@@ -122,6 +124,20 @@ class Warehouse(ABC):
             self.execute(f"alter table {self.table(schema, name)} set tblproperties ({feature})")
         if columns:
             self.execute(f"alter table {self.table(schema, name)} add columns ({self._declared(columns)})")
+
+    def sql_numbered(self, query: str, number: str, columns: Sequence[str]) -> str:
+        """The query's columns after a distinct number from 0, which is seldom much above their count."""
+        # One window over all the rows would sort them on one worker.
+        return (
+            "select (cast(row_number() over (partition by _bucket order by _bucket) as bigint) - 1)"
+            f" * {BUCKETS} + _bucket as {number}, {', '.join(columns)} from ("
+            f"select pmod(monotonically_increasing_id(), {BUCKETS}) as _bucket, * from ({query}) as given"
+            ") as spread"
+        )
+
+    def rename_table(self, old: tuple[str, str], new: tuple[str, str]) -> None:
+        """Each is a schema that exists, and a name."""
+        self.execute(f"alter table {self.table(*old)} rename to {self.table(*new)}")
 
     def _declared(self, columns: Mapping[str, str]) -> str:
         return ", ".join(f"{self.quote(column)} {self.sql_type(type_)}" for column, type_ in columns.items())

@@ -100,7 +100,7 @@ class Scratch:
 
     def store(self, purpose: str, query: str) -> str:
         name = f"_{purpose}_{self.bronze.table}"
-        if self.warehouse.engine == "duckdb":
+        if self.warehouse.traits.is_embedded:
             table = self.warehouse.quote(name)
             self.warehouse.execute(f"create or replace temporary table {table} as {query}")
         else:
@@ -117,7 +117,7 @@ class Scratch:
         """Delete the rows of `table` whose `_row` is in the table `ids`."""
         self.warehouse.execute(
             f"delete from {table} where _row in (select _row from {ids})"
-            if self.warehouse.engine == "duckdb"
+            if self.warehouse.traits.is_embedded
             else f"merge into {table} as old using (select distinct _row from {ids}) as gone"
             " on old._row = gone._row when matched then delete"
         )

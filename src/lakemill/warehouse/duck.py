@@ -199,5 +199,29 @@ class DuckWarehouse(Warehouse):
                 f"alter table {self.table(schema, name)} add column {self._declared({column: type_})}"
             )
 
+    def sql_numbered(self, query: str, number: str, columns: Sequence[str]) -> str:
+        return f"select row_number() over () - 1 as {number}, {', '.join(columns)} from ({query})"
+
+    def rename_table(self, old: tuple[str, str], new: tuple[str, str]) -> None:
+        if old[0] == new[0]:
+            self.execute(f"alter table {self.table(*old)} rename to {self.quote(new[1])}")
+            return
+        # DuckDB cannot move a table to another schema.
+        table, own = (
+            self.table(*new),
+            "database_name = current_database() and schema_name = ? and table_name = ?",
+        )
+        self.execute(f"create table {table} as from {self.table(*old)}")
+        for row in self.rows(
+            f"select column_name, comment from duckdb_columns() where {own} and comment <> ''"
+            f" union all select null, comment from duckdb_tables() where {own} and comment <> ''",
+            [*old, *old],
+        ):
+            about = (
+                f"column {table}.{self.quote(row['column_name'])}" if row["column_name"] else f"table {table}"
+            )
+            self.execute(f"comment on {about} is {self.literal(row['comment'])}")
+        self.execute(f"drop table {self.table(*old)}")
+
     def close(self) -> None:
         self.connection.close()

@@ -21,7 +21,7 @@ _DELIVERY = "coalesce(_delivery, substr(md5(_origin), 1, 16))"
 
 def extra_columns(read: Read) -> list[str]:
     """Text columns of bronze's own that only some tables have."""
-    return [*(EXPLODED if read.exploder else ()), *["_delivery"] * bool(read.reading.deliveries)]
+    return [*(EXPLODED if read.exploder else ()), *["_delivery"] * read.has_deliveries]
 
 
 class Changes:
@@ -147,6 +147,9 @@ class Changes:
             ) as each_row group by delivery having count(stays) * 2 < count(was)"""
 
     def _is_replaced(self) -> str:
+        if self.read.in_engine:
+            same = (f"_key{n} <=> {value}" for n, value in enumerate(self._values(self.read.feed.keys)))
+            return f"exists (select 1 from {self.read.origins} as changed where {' and '.join(same)})"
         own = _DELIVERY if self.read.reading.deliveries else "_origin"
         return f"{own} in (select origin from {self.read.origins})"
 
@@ -276,7 +279,7 @@ class Changes:
         compared |= dict.fromkeys(("_op", "_sequence", "_message", "_fault"), "text")
         # In a full load, a row that moves to another file has not changed, unless silver reads its file.
         by_origin = read.feed.load != "full" or not read.reading.whole or reads_origin(read.table, read.feed)
-        if read.reading.deliveries:
+        if read.has_deliveries:
             compared[_DELIVERY] = "text"
         elif by_origin and read.shape.controls[contract.ORIGIN]:
             compared["_origin"] = "text"

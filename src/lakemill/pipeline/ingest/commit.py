@@ -37,7 +37,7 @@ def apply(
     if read.is_repeat:
         return Record(attempt, outcome(read, "unchanged"), accepted=accept_shrink)
     if read.in_engine:
-        read.relation = resident.stage(warehouse, store, read.start(), read.shape)
+        read.relation, read.origins = resident.stage(warehouse, store, read.start(), read.shape, read.known)
         read.finish()
     layout = _layout(read, {})
     present = [entry for entry in layout.entries if entry.source == source and entry.present]

@@ -15,6 +15,7 @@ from lakemill.pipeline.ingest.ledger import Ledger, Record
 from lakemill.pipeline.ingest.listed import listed_columns
 from lakemill.pipeline.ingest.outcome import Loaded
 from lakemill.pipeline.ingest.read import Read
+from lakemill.pipeline.ingest.renaming import move_renamed
 from lakemill.pipeline.ingest.restore import square_with_ledger
 from lakemill.pipeline.ingest.shape import Shape
 from lakemill.project import Project
@@ -58,9 +59,13 @@ def ingest(
                 ops.prepare(warehouse)
             ops.create_schemas(warehouse, selection.domains)
             keep_salt(warehouse, secrets.setting("hash_salt", "lakemill"))
+            refusals = move_renamed(project, warehouse, selection, leases)
             if not any(table.active for table in selection.tables):
                 return []
             ledger = Ledger(warehouse, selection.domains, run_id)
+            for name, refusal in refusals.items():
+                history = ledger.tables[name]
+                history.refusal, history.last_load = refusal.why, max(history.last_load, refusal.last_load)
             square_with_ledger(warehouse, ledger, selection.tables)
             registry = Registry(warehouse)
         creating = frozenset(

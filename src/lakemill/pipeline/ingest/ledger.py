@@ -45,8 +45,8 @@ class History:
     """The last load that changed bronze; 0 when there is no bronze table yet."""
     may_exist: bool = False
     """False when the bronze table is known to be absent."""
-    is_foreign: bool = False
-    """The bronze table holds rows that no load accounts for."""
+    refusal: str = ""
+    """Why the table must not be loaded, if it must not."""
     is_in_doubt: bool = False
     """A commit ended in an error on an engine with no transactions, so it may have happened all the same."""
     entries: tuple[Entry, ...] = ()

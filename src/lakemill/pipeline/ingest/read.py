@@ -25,7 +25,7 @@ from lakemill.pipeline.ingest.shape import Shape
 from lakemill.secrets import Secrets
 from lakemill.seeds.records import Feed, Table
 from lakemill.warehouse import connect
-from lakemill_sources.contract import MissingColumns, Reading, SourceError
+from lakemill_sources.contract import DELIVERY, MissingColumns, Reading, SourceError
 
 LONGEST_MESSAGE = 2000
 
@@ -50,7 +50,7 @@ class Read:
     relation: str = ""
     """SQL for the landed rows; blank when there are none."""
     origins: str = ""
-    """SQL for the landed `reading.replaced` or `reading.deliveries`."""
+    """SQL for the landed `reading.replaced` or `reading.deliveries`; in the engine, for the changed keys."""
     content: str = ""
     """A digest of its rows, when they are few and the whole truth."""
     is_repeat: bool = False
@@ -99,6 +99,10 @@ class Read:
         return [entry for entry in self.history.entries if entry.source == self.feed.source]
 
     @property
+    def has_deliveries(self) -> bool:
+        return bool(self.reading.deliveries or self.shape.controls[DELIVERY])
+
+    @property
     def keeps_missing(self) -> bool:
         return keeps_missing(self.feed) and not self.reading.truncated
 
@@ -108,11 +112,8 @@ class Read:
 
     def start(self) -> Request:
         feed, required = self.feed, self.required
-        if self.history.is_foreign:
-            raise SourceError(
-                f"{feed.domain}_bronze.{feed.table} exists, but ops.loads has no record of loading it."
-                " Restore ops from a backup, or drop or rename that table to start afresh."
-            )
+        if self.history.refusal:
+            raise SourceError(self.history.refusal)
         self._check_source()
         if self.exploder:
             self.exploder.check()
@@ -159,7 +160,7 @@ class Read:
         if position.rereading and not (self.reload or self.continued):
             reading.notes.append("What this row reads has changed, so it was read from the start.")
         # Only the source can say that a read is the whole truth. A folder, say, is emptied as it is read.
-        reading.overlaps |= position.rereading and not (reading.whole or reading.deliveries)
+        reading.overlaps |= position.rereading and not (reading.whole or self.has_deliveries)
         if reading.whole or position.rereading or self.keeps_missing:
             self.is_edited = position.adopt(self._scope)
         position.rereading &= reading.more

@@ -1,32 +1,42 @@
 """The kind `table`: rows that are in the warehouse already, and never leave the engine."""
 
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 from pyarrow import types
 
 from lakemill.kinds import Request
-from lakemill.kinds._managed import current_rows, is_bookkeeping
+from lakemill.kinds._managed import current_rows, is_bookkeeping, is_managed
 from lakemill.kinds.table import name_parts
 from lakemill.pipeline.ingest.canonical import type_of
-from lakemill.pipeline.ingest.columns import fold
+from lakemill.pipeline.ingest.columns import Entry, fold
+from lakemill.pipeline.ingest.listed import named
 from lakemill.pipeline.ingest.shape import NUMBER, Shape
 from lakemill.seeds.cells import duration
-from lakemill.warehouse import Warehouse
+from lakemill.warehouse import Warehouse, WarehouseError, change_feed
 from lakemill_sources.contract import MissingColumns, SourceError
 
 LOOK_BACK_TIME = "2h"
 LOOK_BACK_NUMBER = "1000"
 
+Store = Callable[[str, str], str]
+
+
+class Staged(NamedTuple):
+    rows: str
+    keys: str
+    """A table of the keys, as `_key0` and so on, whose earlier rows these replace. Blank for none."""
+
 
 def due_rows(warehouse: Warehouse, request: Request) -> tuple[str, pa.Schema]:
     """The `from` and `where` of the rows to read now, and their columns. Fills in the request's reading."""
     feed, reading = request.feed, request.reading
-    table = ".".join(map(warehouse.quote, name_parts(request.location, feed)))
+    table = _table(warehouse, request)
     # Databricks reads `from t where (name)` as a table aliased "where", with a list of columns.
     rows = f"from {table} where true and ({request.where or 'true'}\n)"
     schema = pa.Table.from_batches(warehouse.batches(f"select * {rows} limit 0")).schema
@@ -54,25 +64,68 @@ def due_rows(warehouse: Warehouse, request: Request) -> tuple[str, pa.Schema]:
     return rows, schema
 
 
-def stage(warehouse: Warehouse, store: Callable[[str, str], str], request: Request, shape: Shape) -> str:
+def stage(
+    warehouse: Warehouse, store: Store, request: Request, shape: Shape, known: Sequence[Entry]
+) -> Staged:
     """Copy the due rows to a scratch table in the landing's form, so that they hold still."""
     rows, schema = due_rows(warehouse, request)
     slots = [shape.slot(field.name, type_of(field)) for field in schema]
+    shape.together.add(frozenset(schema.names))
+    keys = ""
+    if is_managed(request.feed) and (changed := _changed_keys(warehouse, store, request, schema, known)):
+        request.reading.whole = False
+        keys, condition = changed
+        if not keys:
+            return Staged("", "")
+        rows += f" and exists (select 1 from {keys} as changed where {condition})"
     values = [
         f"{_value(warehouse, field, slot.type)} as {slot.landing}"
         for field, slot in zip(schema, slots, strict=True)
     ]
-    order = "" if warehouse.engine == "duckdb" else "order by 0 + 0"
-    staged = store(
-        "staged", f"select row_number() over ({order}) - 1 as {NUMBER}, {', '.join(values)} {rows}"
-    )
+    query = f"select {', '.join(values)} {rows}"
+    staged = store("staged", warehouse.sql_numbered(query, NUMBER, [slot.landing for slot in slots]))
     counts = ", ".join(f"count({slot.landing}) as {slot.landing}" for slot in slots)
     counted = warehouse.rows(f"select count(*) as {NUMBER}, {counts} from {staged}")[0]
     for slot in slots:
         slot.has_values = counted[slot.landing] > 0
     shape.rows = counted[NUMBER]
-    shape.together.add(frozenset(schema.names))
-    return staged
+    return Staged(staged, keys)
+
+
+def _changed_keys(
+    warehouse: Warehouse, store: Store, request: Request, schema: pa.Schema, known: Sequence[Entry]
+) -> tuple[str, str] | None:
+    """A table of the keys that Lakeflow has written since the last read, and the condition of their rows.
+
+    The table is blank when nothing was written. None when all the rows must be read.
+    """
+    feed, reading, table = request.feed, request.reading, _table(warehouse, request)
+    saved, shape = dict(reading.position), zlib.crc32(str(schema.types + schema.names).encode())
+    keys = [field for key in feed.keys for field in schema if fold(field.name) == fold(key)]
+    is_one_column_each = len(keys) == len(feed.keys) == len({e.column for e in named(feed.keys, known)})
+    version, at = saved.get("version", (-1, ""))
+    try:
+        # Taken before the rows are, so that what comes in between is read again.
+        times = change_feed.versions(warehouse, table, version)
+        reading.position.update(version=[max(times), times[max(times)]], shape=shape)
+        # A table that was made anew counts its versions from the start.
+        is_resumed = times.get(version) == at and saved["shape"] == shape and is_one_column_each
+        if is_resumed and not _reconciles(request):
+            if max(times) == version:
+                return "", ""
+            names = {f"_key{n}": _value(warehouse, key, type_of(key)) for n, key in enumerate(keys)}
+            values = [f"{value} as {name}" for name, value in names.items()]
+            changed = store("changed", change_feed.changed(warehouse, table, values, version + 1, max(times)))
+            return changed, " and ".join(f"{name} <=> {value}" for name, value in names.items())
+    except WarehouseError as error:
+        why = str(error).strip().partition("\n")[0][:200]
+        reading.notes.append(f"Its changes could not be read, so all of {feed.object} was: {why}")
+    reading.position["snapshot"] = datetime.now(UTC).isoformat()
+    return None
+
+
+def _table(warehouse: Warehouse, request: Request) -> str:
+    return ".".join(map(warehouse.quote, name_parts(request.location, request.feed)))
 
 
 def _value(warehouse: Warehouse, field: pa.Field, type_: str) -> str:

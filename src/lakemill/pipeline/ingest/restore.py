@@ -18,12 +18,16 @@ def square_with_ledger(warehouse: Warehouse, ledger: Ledger, tables: Iterable[Ta
     existing = cache(lambda schema: set(warehouse.tables(schema)))
     for table in tables:
         history, schema = ledger.tables[table.domain, table.name], f"{table.domain}_bronze"
-        if not table.active:
+        if not table.active or history.refusal:
             continue
         exists = table.name in existing(schema)
         history.may_exist = exists or history.committed > 0
-        if exists and not history.committed:
-            history.is_foreign = not _left_by_a_dead_load(warehouse, schema, table.name, history.last_load)
+        is_unknown = exists and not history.committed
+        if is_unknown and not _left_by_a_dead_load(warehouse, schema, table.name, history.last_load):
+            history.refusal = (
+                f"{schema}.{table.name} exists, but ops.loads has no record of loading it."
+                " Restore ops from a backup, or drop or rename that table to start afresh."
+            )
         if exists or not history.committed:
             continue
         records = [
