@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from databricks.sdk.credentials_provider import DefaultCredentials
 
 from tests.support import needs
 from tests.support.sail_connector import Connection
@@ -22,6 +23,7 @@ from tests.support.sail_statements import Workspace
 
 TARGETS = ("dev", "test", "stage", "prod")
 CATALOG = "main"
+FIND_CREDENTIALS = DefaultCredentials.__call__
 
 
 class Sail:
@@ -36,6 +38,8 @@ class Sail:
     def connect(self, server_hostname, http_path, **options):
         assert server_hostname.startswith("127.0.0.1"), server_hostname
         assert options.get("access_token") or options.get("credentials_provider"), "no credentials were given"
+        if sign_in := options.get("credentials_provider"):  # as the connector does with its first request
+            assert sign_in()()["Authorization"].startswith("Bearer ")
         target = http_path.rpartition("/")[2]
         if target not in self.workspaces:
             self.workspaces[target] = Workspace(self.port, self.folder / target, self.watchers)
@@ -59,11 +63,19 @@ def databricks_on_sail(folder, targets=TARGETS):
         # Both would ask the workspace's REST API what kind of host it is.
         patch.setattr("databricks.sdk.config.Config._resolve_host_metadata", lambda _: None)
         patch.setattr("dbt.adapters.databricks.connections.check_spog_preconditions", lambda **_: None)
+        patch.setattr(DefaultCredentials, "__call__", _only_named_credentials)
         try:
             yield sail
         finally:
             for workspace in sail.workspaces.values():
                 workspace.close()
+
+
+def _only_named_credentials(chain, config):
+    """As on a machine with no other sign-in, but without the search, which would leave loopback."""
+    if not (config.host and config.token):
+        raise ValueError("cannot configure default credentials")
+    return FIND_CREDENTIALS(chain, config)
 
 
 @contextmanager
