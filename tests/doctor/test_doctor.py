@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from lakemill.databricks import conformance
+from tests.support import volumes
 from tests.support.sail import databricks_on_sail
 from tests.support.workspace import fake_workspace
 from tests.support.workspace.catalog import UnityCatalog
@@ -38,6 +39,7 @@ def test_it_tries_the_engine_the_rules_and_each_connection_and_leaves_nothing(la
     assert failures == ["FAIL  connection erp: gone", "FAIL  connection far: d"]
     assert "ok    connection erp: read 1 of 2 objects" in output and "ok    connection drop" in output
     assert "ok    rules mean the same here" in output and "hunter2" not in output
+    assert "ok    land a file through dlt" in output
     assert lake.rows("from duckdb_schemas() where not internal") == []
 
 
@@ -67,7 +69,9 @@ def test_on_databricks_it_proves_that_masks_survive_and_names_a_missing_right(la
     assert workspace.writes == []
 
     monkeypatch.setattr(UnityCatalog, "_replaced", lambda catalog, *_: catalog.masks.clear())
-    assert "replacing a table lost its mask" in lake.cli("doctor", "--target", "prod", expect=1).output
+    monkeypatch.setattr(volumes, "LARGEST_FILE", 0)
+    output = lake.cli("doctor", "--target", "prod", expect=1).output
+    assert "replacing a table lost its mask" in output and "FAIL  land a file through dlt" in output
 
 
 def test_its_statements_run_on_sail(lake, tmp_path, monkeypatch):
@@ -75,3 +79,4 @@ def test_its_statements_run_on_sail(lake, tmp_path, monkeypatch):
     with databricks_on_sail(tmp_path / "sail"), fake_workspace(tmp_path, sql=False):
         output = lake.cli("doctor", "--target", "prod").output
     assert "ok    write, merge and replace a table" in output and "ok    rules mean the same here" in output
+    assert "ok    land a file through dlt" in output

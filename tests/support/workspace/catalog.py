@@ -112,6 +112,8 @@ class UnityCatalog:
             return self.read(found[2], self.user).select([found[1]])
         elif found := re.fullmatch(r"create volume if not exists (\S+)", plain):
             volumes.create(self.folder, self.name, found[1])
+        elif found := re.fullmatch(r"copy into (\S+) from '/([^']+)' fileformat = parquet(.*)", sql):
+            self.duck.from_arrow(volumes.copied(self.folder / found[2], found[3])).insert_into(found[1])
         elif found := re.fullmatch(r"list '/([^']+)'", sql):
             return volumes.listing(self.folder / found[1])
         else:

@@ -2,14 +2,21 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from datetime import date
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow as pa
 
 from lakemill.databricks.doctor.finding import Finding, attempt
 from lakemill.errors import LakemillError
+from lakemill.pipeline.ingest.transport import Transport
 from lakemill.project import Project
 from lakemill.warehouse import Warehouse, connect
 from lakemill.warehouse.identity import catalog_name, whoami
+from lakemill.warehouse.staging import open_staging
 
 Conform = Callable[[Warehouse], str]
 """Runs the conformance cases, and raises when an answer is wrong."""
@@ -44,9 +51,9 @@ def engine_findings(project: Project, conform: Conform) -> Iterator[Finding]:
 
 def _statements(project: Project, warehouse: Warehouse, schema: str) -> Iterator[Finding]:
     yield attempt("write, merge and replace a table", partial(_write, warehouse, schema))
+    advice = "Loads land in a volume. Grant CREATE VOLUME." * warehouse.traits.has_workspace
+    yield attempt("land a file through dlt", partial(_land, project, warehouse, f"{schema}_landing"), advice)
     if warehouse.traits.has_workspace:
-        volume = partial(warehouse.execute, f"create volume if not exists {schema}.landing")
-        yield attempt("create a volume", volume, "Loads land in a volume. Grant CREATE VOLUME.")
         is_used = (project.seeds / "access.csv").exists()
         yield attempt(
             "masks and filters survive a rebuild", partial(_protect, warehouse, schema), needed=is_used
@@ -71,6 +78,19 @@ def _write(warehouse: Warehouse, schema: str) -> None:
         [text, text],
         "text did not come back as it was written",
     )
+
+
+def _land(project: Project, warehouse: Warehouse, schema: str) -> None:
+    """As a load does. The day is what .NET writes for "no date", which a change of calendar would move."""
+    given = {"note": ["Köln"], "day": [date(1, 1, 1)]}
+    with TemporaryDirectory() as folder, closing(open_staging(project, schema)) as staging:
+        transport = Transport(staging, Path(folder))
+        transport.add("trial", [pa.table(given)])
+        relation = transport.finish().get("trial")
+        if relation is None:
+            raise LakemillError(transport.refused["trial"])
+        query = f"select note || ' ' || cast(day as {warehouse.sql_type('text')}) as note from {relation}"
+        _expect(warehouse, query, ["Köln 0001-01-01"], "the row did not land as it was sent")
 
 
 def _protect(warehouse: Warehouse, schema: str) -> None:
