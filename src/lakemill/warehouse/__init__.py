@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from lakemill.project import Project
 from lakemill.warehouse.base import Warehouse, WarehouseError
 from lakemill.warehouse.ops import known_format
-from lakemill.warehouse.traits import traits, warehouse_exists
+from lakemill.warehouse.traits import DUCKDB, traits, warehouse_exists
 
 __all__ = ["Warehouse", "WarehouseError", "connect", "traits", "warehouse_exists"]
 
@@ -15,7 +15,7 @@ __all__ = ["Warehouse", "WarehouseError", "connect", "traits", "warehouse_exists
 def connect(project: Project, *, read_only: bool = False) -> Iterator[Warehouse]:
     """Open the warehouse. Keep it short: while DuckDB's file is open, no other process can build."""
     warehouse: Warehouse
-    if project.is_local:
+    if traits(project) is DUCKDB:
         from lakemill.warehouse.duck import DuckWarehouse
 
         warehouse = DuckWarehouse(project.database, read_only=read_only)
@@ -25,6 +25,6 @@ def connect(project: Project, *, read_only: bool = False) -> Iterator[Warehouse]
         warehouse = DatabricksWarehouse(project)
     with closing(warehouse):
         # On Databricks each question is a round trip, and writers ask it once, in `ops.prepare`.
-        if project.is_local or read_only:
+        if warehouse.traits.is_embedded or read_only:
             known_format(warehouse)
         yield warehouse

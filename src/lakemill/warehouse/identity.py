@@ -5,6 +5,7 @@ import socket
 
 from lakemill.project import Project
 from lakemill.warehouse.base import Warehouse
+from lakemill.warehouse.traits import traits
 
 
 def this_login() -> str:
@@ -16,13 +17,13 @@ def this_login() -> str:
 
 
 def whoami(warehouse: Warehouse) -> str:
-    if warehouse.engine == "duckdb":
+    if warehouse.traits.is_embedded:
         return this_login()
     return str(warehouse.rows("select current_user() as name")[0]["name"])
 
 
 def catalog_name(project: Project) -> str:
-    if project.is_local:
+    if traits(project).is_embedded:
         return project.database.stem
     from lakemill.warehouse.databricks import settings
 

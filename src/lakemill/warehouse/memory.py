@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def limit_memory(warehouse: Warehouse, least_mib: int = LEAST_MIB, mib_a_thread: int = MIB_A_THREAD) -> None:
     """It only ever lowers the limit."""
-    if warehouse.engine != "duckdb":
+    if not warehouse.traits.is_embedded:
         return
     row = warehouse.rows(
         "select current_setting('memory_limit') as most, current_setting('threads') as threads"
@@ -33,7 +33,7 @@ def with_room(warehouse: Warehouse, work: Callable[[], T]) -> T:
     try:
         return work()
     except WarehouseError as error:
-        if warehouse.engine != "duckdb" or not _is_out_of_memory(error):
+        if not warehouse.traits.is_embedded or not _is_out_of_memory(error):
             raise
     lowered = warehouse.rows("select current_setting('memory_limit') as most")[0]["most"]
     warehouse.execute(f"set memory_limit = {warehouse.literal(memory_limit())}")

@@ -359,7 +359,7 @@ def rename(warehouse: Warehouse, old: tuple[str, str], new: tuple[str, str]) -> 
 def create_schemas(warehouse: Warehouse, domains: Iterable[str]) -> None:
     """Those that dbt does not make."""
     wanted = {f"{domain}_{layer}" for domain in domains for layer in ("bronze", "quarantine")}
-    if wanted and warehouse.engine == "databricks":
+    if wanted and not warehouse.traits.is_embedded:
         wanted -= {name for row in warehouse.rows("show schemas") for name in list(row.values())[:1]}
     with warehouse.transaction():
         for schema in sorted(wanted):
@@ -383,5 +383,5 @@ def _create_views(warehouse: Warehouse) -> None:
             "create or replace view ops.rule_counts as"
             " select domain, table_name, build, run_id, built_at, status,"
             " counted.rule as rule, counted.action as action, counted.violations as violations"
-            f" from (select *, {RULE_COUNTS[warehouse.engine]} as counted from ops.builds) as builds"
+            f" from (select *, {RULE_COUNTS[warehouse.traits.dialect]} as counted from ops.builds) as builds"
         )

@@ -16,7 +16,7 @@ BLOCK_BYTES = 64
 
 def keep_salt(warehouse: Warehouse, salt: str | None) -> None:
     """Store the configured salt. Until there is one, the local warehouse gets a random one."""
-    if not salt and warehouse.engine != "duckdb":
+    if not salt and not warehouse.traits.is_embedded:
         return
     if salt and len(salt) < SHORTEST:
         raise UsageError(

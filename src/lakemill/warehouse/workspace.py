@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from lakemill.errors import LakemillError, UsageError
 from lakemill.project import Project
 from lakemill.warehouse.databricks import settings
+from lakemill.warehouse.traits import traits
 
 if TYPE_CHECKING:
     from databricks.sdk import WorkspaceClient
@@ -42,7 +43,7 @@ def require_sdk() -> None:
 
 
 def require_databricks(project: Project) -> None:
-    if project.is_local:
+    if not traits(project).has_workspace:
         raise UsageError("This works on Databricks. Name the target, as in --target prod.")
 
 

@@ -14,7 +14,7 @@ from lakemill.project import Project
 from lakemill.seeds.access import ACCESS, Access, read_access
 from lakemill.seeds.deployment import read_deployment
 from lakemill.seeds.records import Seeds
-from lakemill.warehouse import connect
+from lakemill.warehouse import connect, traits
 from lakemill.warehouse.workspace import open_workspace
 
 
@@ -58,7 +58,7 @@ def guarded(
     With no access seed there are only columns' tags to set, and those are left to jobs, which say `always`.
     """
     report = Report()
-    if project.is_local or not (always or (project.root / ACCESS.path()).exists()):
+    if not traits(project).has_workspace or not (always or (project.root / ACCESS.path()).exists()):
         yield report
         return
     access = read_access(project, seeds)
