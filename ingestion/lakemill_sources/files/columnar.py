@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import IO, Any
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -29,8 +30,9 @@ def read_parquet(stream: IO[bytes], path: str) -> Iterator[pa.Table]:
     try:
         # In nanoseconds, Spark's timestamps past the year 2262 would wrap round.
         file = pq.ParquetFile(stream, coerce_int96_timestamp_unit="us", pre_buffer=False, buffer_size=2**20)
-        size = sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups))
-        rows = file.metadata.num_rows
+        groups = [file.metadata.row_group(number) for number in range(file.num_row_groups)]
+        # Some writers leave the footer's own count at 0.
+        size, rows = sum(group.total_byte_size for group in groups), sum(group.num_rows for group in groups)
         batches = file.iter_batches(max(1, min(100_000, _BATCH_BYTES * rows // (size + 1)))) if rows else []
         for batch in batches or [file.schema_arrow.empty_table()]:
             table = _flat(pa.table(batch))
@@ -73,7 +75,10 @@ def _flat(table: pa.Table) -> pa.Table:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         if pa.types.is_nested(column.type):
-            values = column.to_pylist(maps_as_pydicts="lossy")
+            try:
+                values = column.to_pylist(maps_as_pydicts="strict")
+            except (OverflowError, ValueError, KeyError):
+                values = [_plain(value) for value in column]
             column = pa.array([None if value is None else to_json(value) for value in values], pa.string())
             metadata = {IS_JSON: b"true"}
         elif pa.types.is_string_view(column.type):
@@ -83,3 +88,30 @@ def _flat(table: pa.Table) -> pa.Table:
         fields.append(pa.field(data_name(name), column.type, metadata=metadata))
         columns.append(column)
     return pa.table(columns, schema=pa.schema(fields))
+
+
+def _plain(value: pa.Scalar) -> Any:
+    """A time that Python cannot hold is text, and a map with a repeated key is a list of pairs."""
+    if not value.is_valid:
+        return None
+    if pa.types.is_struct(value.type):
+        return {name: _plain(member) for name, member in value.items()}
+    if pa.types.is_map(value.type):
+        pairs = [(_plain(pair[0]), _plain(pair[1])) for pair in value.values]
+        by_key = {str(key): item for key, item in pairs}
+        return by_key if len(by_key) == len(pairs) else pairs
+    if isinstance(value, pa.ListScalar):
+        return [_plain(item) for item in value.values]
+    try:
+        return value.as_py()
+    except (OverflowError, ValueError):
+        return _far_time(value)
+
+
+def _far_time(value: pa.Scalar) -> str:
+    """Arrow's own text for a time ends at the year 32767."""
+    if pa.types.is_date32(value.type):
+        return str(np.datetime64(value.value, "D"))
+    if pa.types.is_timestamp(value.type):
+        return f"{np.datetime64(value.value, value.type.unit)}{'+00:00' * bool(value.type.tz)}"
+    return str(value.cast(pa.string()))

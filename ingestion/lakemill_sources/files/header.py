@@ -2,28 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from statistics import median_high
 
+from lakemill_sources.files.cell_kinds import YEAR, CellKind, column_kinds, filled, is_ruler, kind_of, loose
+from lakemill_sources.files.header_rows import Row, Span, joined, possible_headers
 from lakemill_sources.files.layout import Layout, Note, Unreadable
 from lakemill_sources.records import data_name
 
 SAMPLE_ROWS = 50
-TOTALS_FAULT = (
-    "looks like a row of totals. Set `footer_rows=1` to leave it out, or `footer_rows=0` to keep it"
-)
-
-Row = tuple[int, Sequence[str]]
-"""A row that is not blank, with its line."""
 
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ T+-]*")
-_YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(
     r"[(\[].{1,12}[)\]]|[$€£¥%]|°[CF]|[kmcµ]?[gml]|lbs?|pcs|ha|t|h|min|m?s|k?Wh?|EUR|USD|GBP|units?"
 )
-_TOTAL = re.compile(r"(grand |sub-?)?totals?|sum(me)?|gesamt(summe|ergebnis)?|totaal|totale|合计|合計", re.I)
 
 
 @dataclass(frozen=True)
@@ -32,74 +25,114 @@ class Header:
     unnamed: frozenset[str]
     """Columns with no heading. They are left out while they hold nothing."""
     line: int
-    """The header's line, or 0."""
+    """The header's last line, or 0."""
+    rows: Sequence[Sequence[str]] = ()
+    """The header as it is written."""
+    preamble: Sequence[Sequence[str]] = ()
+    kinds: Sequence[CellKind] = ()
+    """What each column holds in the first rows."""
 
 
 def find_header(rows: Sequence[Row], layout: Layout, note: Note) -> Header:
     """The header among the first rows that are not blank."""
     if layout.header_row == 0:
-        return _named([""] * max(len(cells) for _, cells in rows), 0)
+        return _with_kinds(_named([""] * max(len(cells) for _, cells in rows), 0), rows)
     if layout.header_row:
-        index = next((i for i, (line, _) in enumerate(rows) if line == layout.header_row), None)
-        if index is None:
+        lines = range(layout.header_row, layout.header_row + layout.header_rows)
+        if not (own := [index for index, (line, _) in enumerate(rows) if line in lines]):
             raise Unreadable("`header_row` names this row, but it is empty.", layout.header_row)
+        first, last = own[0], own[-1]
     else:
-        index = _guess(rows, layout.required)
-        if index:
-            note(f"took row {rows[index][0]} as the header and left out what is above. See `header_row`.")
+        rows = [row for row in rows if not is_ruler(row[1])] or rows
+        first, last = _guess(rows, layout)
+        if last > first:
+            note(f"took rows {rows[first][0]} to {rows[last][0]} as the header. See `header_rows`.")
+        elif first:
+            note(f"took row {rows[first][0]} as the header and left out what is above. See `header_row`.")
     if layout.data_row is None:
-        _refuse_units(rows[index + 1 : index + 3])
-    return _named(rows[index][1], rows[index][0])
-
-
-def is_totals(cells: Iterable[object]) -> bool:
-    """Whether a last row is a label such as Total, and numbers."""
-    label, *rest = [text for cell in cells if cell is not None and (text := str(cell).strip())] or [""]
-    return bool(_TOTAL.fullmatch(label.rstrip(":")) and rest and all(map(_VALUE.fullmatch, rest)))
+        _refuse_units(rows[last + 1 : last + 3])
+    written = [cells for _, cells in rows[first : last + 1]]
+    header = _named(joined(written), rows[last][0])
+    header = replace(header, rows=written, preamble=[cells for _, cells in rows[:first]])
+    return _with_kinds(header, [row for row in rows[last + 1 :] if row[0] >= (layout.data_row or 0)])
 
 
 def missing(required: Iterable[str], names: Iterable[str]) -> list[str]:
     """The required columns that are not there in any case or spacing. A path needs only its first step."""
-    present = set(map(_loose, names))
+    present = set(map(loose, names))
     return [
         name
         for name in required
-        if _loose(name) not in present and _loose(re.split(r"[.\[]", name)[0]) not in present
+        if loose(name) not in present and loose(re.split(r"[.\[]", name)[0]) not in present
     ]
 
 
-@lru_cache(maxsize=4096)
-def _loose(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+def _with_kinds(header: Header, body: Sequence[Row]) -> Header:
+    width = len(header.names)
+    rows = [cells for _, cells in body if _filled(cells) > (width > 1) and cells not in header.rows]
+    # Totals, notes and other tables come later, so the first half decides where there is enough of it.
+    kinds = column_kinds(rows[: max(len(rows) // 2, 3)])
+    return replace(header, kinds=(kinds + [CellKind.EMPTY] * width)[:width])
 
 
 def _filled(cells: Sequence[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return len(filled(cells))
 
 
 def _values(cells: Sequence[str]) -> list[bool]:
     return [bool(_VALUE.fullmatch(cell.strip())) for cell in cells]
 
 
-def _guess(rows: Sequence[Row], required: Sequence[str]) -> int:
-    if required:
-        for index, (_, cells) in enumerate(rows):
-            # A title or a label may well be the name of one column.
-            if not missing(required, cells) and (_filled(cells) >= _width(rows) or len(required) > 2):
-                return index
-    index = _below_title(rows)
+def _guess(rows: Sequence[Row], layout: Layout) -> Span:
+    def headings(span: Span) -> list[str]:
+        return filled(joined([cells for _, cells in rows[span[0] : span[1] + 1]]))
+
+    spans, required = possible_headers(rows), layout.required
+    if len(spans) == 1 and spans[0][1] > spans[0][0]:
+        names = headings(spans[0])
+        # Columns keep the names under which they were first loaded.
+        was_one_row = any(_known(filled(cells), layout.known) for _, cells in rows[: spans[0][1] + 1])
+        if not missing(required, names) and (_known(names, layout.known) or not was_one_row):
+            return spans[0]
+        spans = []
+    for index, (_, cells) in enumerate(rows if required else ()):
+        # A title or a label may well be the name of one column.
+        if not missing(required, cells) and (_filled(cells) >= _width(rows) or len(required) > 2):
+            return index, index
+    if len(spans) > 1:
+        spans = [span for span in spans if _known(headings(span), layout.known)][:1] or spans
+    if len(spans) > 1 and layout.data_row is None:
+        (top, _), (bottom, _) = rows[spans[0][0]], rows[spans[-1][1]]
+        _refuse_units(rows[spans[-1][1] :][:2])
+        raise Unreadable(
+            f"the header may be row {top} or row {bottom}. Set `header_row`, with `data_row` to pass over "
+            "rows below it, or `header_rows` to join several."
+        )
+    index = spans[0][0] if spans else _below_title(rows)
     line, cells = rows[index]
+    if _filled(cells) * 2 < _width(rows) and layout.data_row is None and missing(filled(cells), layout.known):
+        raise Unreadable(
+            "this row names too few of the columns to be the header. Set `header_row`, and `header_rows` if "
+            "it has several rows.",
+            line,
+        )
+    if spans:
+        return spans[0]
     values = _values(cells)
     numbers = [cell.strip() for cell, value in zip(cells, values, strict=True) if value]
-    if not all(map(_YEAR.fullmatch, numbers)) and any(
-        _values(row) == values for _, row in rows[index + 1 :][:1]
-    ):
+    is_like_next = any(_values(row) == values for _, row in rows[index + 1 :][:1])
+    is_lone_record = len(rows) == 1 and {CellKind.DATE, CellKind.NUMBER} <= set(map(kind_of, cells))
+    if is_lone_record or (is_like_next and not all(map(YEAR.fullmatch, numbers))):
         raise Unreadable(
             f"the first row looks like data. Set `header_row={line}` if it is the header, "
             "or `header_row=0` if there is none.",
             line,
         )
-    return index
+    return index, index
+
+
+def _known(headings: Sequence[str], known: Collection[str]) -> bool:
+    return len(headings) > 1 and not missing(headings, known)
 
 
 def _width(rows: Sequence[Row]) -> int:
@@ -149,10 +182,10 @@ def _named(cells: Sequence[str], line: int) -> Header:
     given = [data_name(" ".join(unicodedata.normalize("NFC", cell).split())) for cell in cells]
     taken, used = set(given), set()
     names, unnamed = [], set()
-    for place, heading in enumerate(given, 1):
+    for number, heading in enumerate(given, 1):
         name = heading
         if not heading or heading in used:
-            name = f"{heading}_{given[:place].count(heading)}" if heading else f"column_{place}"
+            name = f"{heading}_{given[:number].count(heading)}" if heading else f"column_{number}"
             while name in taken:
                 name += "_"
             taken.add(name)

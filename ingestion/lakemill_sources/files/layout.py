@@ -15,13 +15,24 @@ class Layout:
     separator: str = ""
     quote: str = '"'
     """Blank when quotes are ordinary text."""
+    escape: str = ""
+    """What makes the next quote or separator plain text, usually a backslash."""
+    multiline: bool = False
+    """A quoted cell spans lines even where each of those lines would make a whole row."""
     sheet: str = ""
     header_row: int | None = None
     """Counted from 1. With 0 there is no header, and columns are numbered."""
+    header_rows: int = 1
     data_row: int | None = None
     footer_rows: int | None = None
+    """With 0, every row below the header is data, whatever it looks like."""
+    keep_totals: bool = False
     required: tuple[str, ...] = ()
     """Columns that every file with a header must have."""
+    known: tuple[str, ...] = ()
+    """The headings of files that were read before. They settle a header that is in doubt."""
+    number_formats: bool = True
+    """Whether a workbook's number formats make codes and decimals of its numbers."""
 
 
 class Unreadable(Exception):

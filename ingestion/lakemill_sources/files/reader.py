@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -22,7 +24,7 @@ from lakemill_sources.files.header import missing
 from lakemill_sources.files.json_text import read_json, read_json_lines
 from lakemill_sources.files.layout import Layout, Note, Unreadable
 from lakemill_sources.files.streams import blocks, utf8_blocks
-from lakemill_sources.files.workbook import read_workbook
+from lakemill_sources.files.workbook import is_plain_text, read_workbook
 
 _EXTENSIONS = {
     "csv": ("", ".csv", ".tsv", ".tab", ".psv", ".txt", ".dat"),
@@ -33,6 +35,8 @@ _EXTENSIONS = {
 }
 _FORMATS = {extension: format for format, extensions in _EXTENSIONS.items() for extension in extensions}
 _MAX_NOTES = 5
+SETTLED = ("headings", "number_formats")
+"""What a reader keeps in the position, so that later files are read as the first were."""
 
 
 def format_of(name: str) -> str | None:
@@ -67,17 +71,31 @@ class Reader:
         note = self._note_about(name)
         if format == "parquet":
             return read_parquet(stream, name)
+        raw = blocks(stream)
         if format == "excel":
-            return read_workbook(blocks(stream), self.layout, note)
-        text = utf8_blocks(blocks(stream), self.layout.encoding, note)
-        if format == "csv":
-            return read_delimited(text, self.layout, note)
+            start = next(raw, b"")
+            raw = chain([start], raw)
+            # Banks and SAP give delimited text the name of a workbook, so that Excel opens it.
+            if not (name.lower().endswith(".xls") and is_plain_text(start)):
+                return read_workbook(raw, self._informed_layout(), note)
+        text = utf8_blocks(raw, self.layout.encoding, note)
+        if format in ("csv", "excel"):
+            return read_delimited(text, self._informed_layout(), note)
         if format in ("json", "jsonl"):
             return read_json(text) if format == "json" else read_json_lines(text)
         raise Unreadable(
             "its name does not tell its format. Narrow the pattern, or set `format` to one "
             f"of {', '.join(_EXTENSIONS)}."
         )
+
+    def _informed_layout(self) -> Layout:
+        """With what earlier files of the table have settled."""
+        position = self.reading.position
+        # Rows that were stored without number formats hold 3220 for 03220, and one key must not become two.
+        if "headings" not in position:
+            position["number_formats"] = True
+        known = tuple(position.get("headings", ()))
+        return replace(self.layout, known=known, number_formats="number_formats" in position)
 
     def _note_about(self, name: str) -> Note:
         def note(message: str) -> None:
@@ -106,7 +124,7 @@ class Reader:
             spelling = first.get(name, name)
             metadata = {SOURCE_NAME: spelling.encode()} if field.name != name else {}
             fields.append(field.with_name(spelling + field.name[len(name) :]).with_metadata(metadata))
-        return pa.table(table.columns, schema=pa.schema(fields))
+        return pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
 
 
 def _heading_key(name: str) -> str:

@@ -31,13 +31,13 @@ class Where:
         self.columns = tuple(dict.fromkeys(column.parts[0].name for column in found))
 
     def apply(self, tables: Iterable[pa.Table], reading: Reading) -> Iterator[pa.Table]:
-        """Rows that pass, and those that cannot be judged: faults, deletes, text that is no number."""
+        """Rows that pass, and those that cannot be evaluated: faults, deletes, text that is no number."""
         if self._condition is None:
             yield from tables
             return
         import duckdb
 
-        absent, rows, unjudged = list(self.columns), 0, 0
+        absent, rows, undecided = list(self.columns), 0, 0
         with duckdb.connect(config=_SEALED) as database:
             database.execute("set TimeZone = 'UTC'; set lock_configuration = true")
             for table in tables:
@@ -63,15 +63,15 @@ class Where:
                     keep = pc.or_(keep, pc.is_valid(table[FAULT]))
                 if OPERATION in table.column_names:
                     keep = pc.or_(keep, pc.fill_null(pc.equal(table[OPERATION], DELETE), False))
-                rows, unjudged = rows + len(table), unjudged + (pc.sum(unclear).as_py() or 0)
+                rows, undecided = rows + len(table), undecided + (pc.sum(unclear).as_py() or 0)
                 yield table.filter(keep)
         if rows and absent and (reading.whole or not reading.position.get("filtered")):
             raise SourceError(f'`where` names "{absent[0]}", which no record has.')
         if rows:
             reading.position["filtered"] = True
-        if unjudged:
+        if undecided:
             reading.notes.append(
-                f"`where` kept {unjudged:,} rows whose text is not the number or ISO date "
+                f"`where` kept {undecided:,} rows whose text is not the number or ISO date "
                 "that it compares with."
             )
 
@@ -79,11 +79,11 @@ class Where:
         """Text that is compared with a number or a date is read as one, which DuckDB would refuse."""
         condition, unclear = exp.paren(condition), ["false"]
         for column in list(condition.find_all(exp.Column)):
-            place = str(self.columns.index(column.parts[0].name))
-            value: Any = exp.column(place, quoted=True)
+            number = str(self.columns.index(column.parts[0].name))
+            value: Any = exp.column(number, quoted=True)
             for step in column.parts[1:]:
                 value = exp.func("json_extract_string", value, exp.Literal.string(f'$."{step.name}"'))
-            if pa.types.is_string(inputs[place].type) and (wanted := _compared_as(column)):
+            if pa.types.is_string(inputs[number].type) and (wanted := _compared_as(column)):
                 text = f"nullif(trim({value.sql('duckdb')}), '')"
                 value = sqlglot.condition(f"try_cast({text} as {wanted})", dialect="duckdb")
                 unclear.append(f"({text} is not null and {value.sql('duckdb')} is null)")

@@ -20,13 +20,17 @@ LAYOUT_OPTIONS = {
     "encoding": "The text's encoding, such as `cp1250`, unless it is UTF-8, UTF-16 or Windows-1252.",
     "separator": "What separates cells: a character, `tab`, `semicolon`, `space`, `0x01`, or `none`.",
     "quote": 'What encloses a cell, if not `"`. `none` when quotes are plain text.',
+    "escape": '`backslash` when a quote inside a cell is written `\\"`.',
+    "multiline": "`true` when a quoted cell spans lines that each look like a whole row.",
     "sheet": "The sheet to read, when a workbook has several with data.",
     "header_row": "The row of the header, counted from 1. `0` when there is none.",
+    "header_rows": "How many rows, from `header_row` on, are joined to name the columns.",
     "data_row": "The first row of data, when something lies between the header and it.",
-    "footer_rows": "How many rows at the end are not data, such as totals.",
+    "footer_rows": "How many rows at the end are not data, such as totals. `0` when every row is data.",
+    "totals": "`keep` when rows that look like totals are data.",
 }
 _CHARACTERS = {"tab": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "newline": "\n"}
-_CHARACTERS |= {"\\t": "\t", "\\n": "\n"}
+_CHARACTERS |= {"\\t": "\t", "\\n": "\n", "backslash": "\\"}
 
 
 def options_of(feed: Feed) -> dict[str, str]:
@@ -50,7 +54,10 @@ def refusals(feed: Feed, parsers: Parsers) -> Iterator[str]:
 def layout_of(request: Request) -> "Layout":
     from lakemill_sources.files.layout import Layout
 
-    return Layout(required=request.required, **parsed(request.feed, LAYOUT))
+    given = parsed(request.feed, LAYOUT)
+    if given.get("header_rows", 1) > 1:
+        given.setdefault("header_row", 1)
+    return Layout(required=request.required, keep_totals=given.pop("totals", False), **given)
 
 
 def character(text: str) -> str:
@@ -96,8 +103,12 @@ LAYOUT: Parsers = {
     # No text holds the unit separator, so with it a line is one cell.
     "separator": (_in_a_line("\x1f"), "one character, tab, semicolon, space, a code such as 0x01, or none"),
     "quote": (_in_a_line(""), "one character, or none"),
+    "escape": (_in_a_line(""), "backslash, one character, or none"),
+    "multiline": (lambda text: {"true": True, "false": False}[text.lower()], "true or false"),
     "sheet": (str, "a sheet's name"),
     "header_row": _ROWS,
+    "header_rows": (lambda text: range(1, 21).index(int(text)) + 1, "a whole number from 1 to 20"),
     "data_row": _ROWS,
     "footer_rows": _ROWS,
+    "totals": (lambda text: {"keep": True, "quarantine": False}[text.lower()], "keep or quarantine"),
 }

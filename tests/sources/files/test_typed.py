@@ -1,6 +1,7 @@
 """Workbooks, Parquet and Delta, which bring their own types."""
 
 import io
+import struct
 import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -9,6 +10,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlwt
 from deltalake import DeltaTable, write_deltalake
 
 from lakemill_sources.contract import FAULT, Reading, SourceError
@@ -140,3 +142,97 @@ def test_a_delta_folder_is_followed_from_version_to_version(lake):
     lake.cli("ingest")
     assert live(lake, "t", "id, region") == [(2, "s"), (3, "s")]
     assert lake.rows("select rows_read from ops.loads order by load") == [(2,), (2,), (0,)]
+
+
+# Each column's format and values, then what they are read as.
+FORMATTED = {
+    "zip": ("00000", [3220, 80331], ["03220", "80331"]),
+    "part": ('"P"000\\-00', [1205, 1234567], ["P012-05", "P12345-67"]),
+    "price": ('#,##0.00\\ "€"', [0.1 + 0.2, 7], [Decimal("0.30"), Decimal("7.00")]),
+    "fine": ("0.00", [1.25, 0.004], [Decimal("1.250"), Decimal("0.004")]),
+    "share": ("0.0%", [0.125, 1], [Decimal("0.125"), Decimal("1.000")]),
+    "third": ("0.00", [1 / 3, 1], [1 / 3, 1.0]),
+    "count": ("#,##0", [1200, 3], [1200, 3]),
+}
+
+
+def formatted(suffix):
+    cells = [
+        (row, column, value, code if row > 1 else "General")
+        for column, (name, (code, values, _)) in enumerate(FORMATTED.items(), 2)
+        for row, value in enumerate([name, *values], 1)
+    ]
+    if suffix == "xls":
+        book = xlwt.Workbook()
+        sheet = book.add_sheet("s")
+        for row, column, value, code in cells:
+            sheet.write(row, column, value, xlwt.easyxf(num_format_str=code))
+    else:
+        book = openpyxl.Workbook()
+        for row, column, value, code in cells:
+            book.active.cell(row + 1, column + 1, value).number_format = code
+    book.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls"])
+def test_number_formats_make_codes_and_decimals_and_never_round(tmp_path, suffix):
+    rows = read(tmp_path, f"a.{suffix}", formatted(suffix))
+    found = {name: [row[name] for row in rows] for name in FORMATTED}
+    assert repr(found) == repr({name: column[2] for name, column in FORMATTED.items()})
+
+
+def test_number_formats_of_opendocument(tmp_path):
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    cell = '<table:table-cell office:value-type="{}" {}><text:p>{}</text:p></table:table-cell>'.format
+    header = cell("string", "", "zip") + cell("string", "", "price")
+    row = cell("float", 'office:value="3220"', "03220") + cell("currency", 'office:value="0.1"', "0,10 €")
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:body {spaces}><table:table table:name="s"><table:table-row>{header}</table:table-row>'
+            f'<table:table-row table:number-rows-repeated="2">{row}</table:table-row>'
+            "</table:table></office:body>",
+        )
+    assert read(tmp_path, "a.ods", content.getvalue()) == [{"zip": "03220", "price": Decimal("0.10")}] * 2
+
+
+def test_a_table_that_was_loaded_without_number_formats_keeps_its_keys(tmp_path):
+    earlier = Reading({"files": {}, "headings": {"zip": "zip"}})
+    assert read(tmp_path, "a.xlsx", formatted("xlsx"), reading=earlier)[0]["zip"] == 3220
+    fresh = Reading()
+    read(tmp_path, "a.xlsx", formatted("xlsx"), reading=fresh)
+    assert read(tmp_path, "b.xlsx", formatted("xlsx"), reading=Reading(fresh.position))[0]["zip"] == "03220"
+
+
+def test_text_under_the_name_of_a_workbook(tmp_path):
+    assert read(tmp_path, "a.xls", "lot\tkg\nA\t5\n".encode("utf-16")) == [{"lot": "A", "kg": "5"}]
+    with pytest.raises(SourceError, match="web page"):
+        read(tmp_path, "a.xls", "<html><table><tr><td>lot</td></tr></table></html>")
+
+
+def test_parquet_whose_footer_counts_no_rows(tmp_path):
+    pq.write_table(pa.table({"n": [1, 2, 3]}), content := io.BytesIO())
+    data = content.getvalue()
+    footer = len(data) - 8 - struct.unpack("<I", data[-8:-4])[0]
+    # In Thrift: the next field is a 64-bit 3, and a list of one struct follows.
+    data = data[:footer] + data[footer:].replace(b"\x16\x06\x19\x1c", b"\x16\x00\x19\x1c", 1)
+    assert pq.read_metadata(io.BytesIO(data)).num_rows == 0
+    assert read(tmp_path, "a.parquet", data) == [{"n": 1}, {"n": 2}, {"n": 3}]
+
+
+def test_nested_parquet_values_that_python_cannot_hold(tmp_path):
+    times = pa.array([253_402_300_800_000_000, 0], pa.timestamp("us"))
+    days = pa.array([[3_000_000], None], pa.list_(pa.date32()))
+    pairs = pa.array([[("k", 1), ("k", 2)], [("k", 3)]], pa.map_(pa.string(), pa.int64()))
+    table = pa.table({"o": pa.StructArray.from_arrays([times, days], ["at", "days"]), "m": pairs})
+    pq.write_table(table, content := io.BytesIO())
+    assert read(tmp_path, "a.parquet", content.getvalue()) == [
+        {"o": '{"at":"10000-01-01T00:00:00.000000","days":["10183-09-21"]}', "m": '[["k",1],["k",2]]'},
+        {"o": '{"at":"1970-01-01T00:00:00","days":null}', "m": '{"k":3}'},
+    ]
