@@ -55,7 +55,9 @@ def test_postgres_catalogue(lake, seed_rows, monkeypatch):
             create table sales."Customers" ("Code" text not null unique, "Notes" text, seen text, score real);
             insert into sales."Customers" values ('a', 'ann@example.org', '31.01.2026');
             comment on column sales."Customers".seen is '=last visit';
+            create type sales.mood as enum ('ok', 'so;so');
             create table sales.orders (
+                mood sales.mood,
                 id serial primary key, customer text references sales."Customers" ("Code"),
                 status varchar(9) not null check (status in ('new', 'a|b')),
                 qty int check (qty > 0 and qty <= 99),
@@ -94,7 +96,7 @@ def test_postgres_catalogue(lake, seed_rows, monkeypatch):
         ("qty", "max", "99", "quarantine"),
         ("total", "min", "-1.5", "quarantine"),
         ("total", "max", "100", "quarantine"),
-        ("updated_at", "not_null", "", "warn"),
+        ("mood", "in_list", 'ok|"so;so"', "warn"),
     }
 
 

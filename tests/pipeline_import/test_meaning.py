@@ -90,11 +90,11 @@ def test_both_engines_give_what_spark_gave(spark, listed, ending):
     catalogue = Catalogue()
     catalogue.add("t", [Field(name, name, type_) for name, type_ in TYPES.items()])
     query = catalogue.bind("result", parse(sql))
-    catalogue.engine.execute(f"set timezone = 'UTC'; insert into t values {ROWS}")
+    catalogue.database.execute(f"set timezone = 'UTC'; insert into t values {ROWS}")
     spark.conf.set("spark.sql.ansi.enabled", "false")
     wanted = by_expression(expressions, spark.sql(sql).collect())
     spark.conf.set("spark.sql.ansi.enabled", "true")
-    assert by_expression(expressions, catalogue.engine.sql(query.duckdb.sql("duckdb")).fetchall()) == wanted
+    assert by_expression(expressions, catalogue.database.sql(query.duckdb.sql("duckdb")).fetchall()) == wanted
     assert by_expression(expressions, spark.sql(query.databricks.sql("databricks")).collect()) == wanted
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 
 from lakemill_sources.sql.database import Database, Table
 from lakemill_sources.sql.oracle import Oracle
@@ -36,6 +37,8 @@ class Declared:
     checks: list[str] = field(default_factory=list)
     dialect: str = ""
     """That of `checks`, by sqlglot's name."""
+    enums: dict[str, list[str]] = field(default_factory=dict)
+    """The labels of each column whose type lists them."""
     comments: dict[str, str] = field(default_factory=dict)
     """By column. The table's own is under the empty name."""
     has_change_feed: bool = False
@@ -101,9 +104,17 @@ def _reflected(inspector: sa.Inspector, table: Table) -> Declared:
         dialect={"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql"}.get(
             inspector.dialect.name, inspector.dialect.name
         ),
+        enums={column["name"]: labels for column in columns if (labels := _labels(column["type"]))},
         comments={"": ask(inspector.get_table_comment, {}).get("text") or ""}
         | {column["name"]: column.get("comment") or "" for column in columns},
     )
+
+
+def _labels(type_: Any) -> list[str]:
+    """A domain of PostgreSQL has the labels of the type that it is built on."""
+    if isinstance(type_, postgresql.DOMAIN):
+        return _labels(type_.data_type)
+    return list(type_.enums) if isinstance(type_, sa.Enum) else []
 
 
 def _from_sql_server(database: SqlServer, table: Table) -> Declared:

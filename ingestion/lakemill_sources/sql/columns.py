@@ -123,11 +123,11 @@ def _assemble(columns: Iterable[tuple[Column, list[Part]]]) -> pa.Table:
         name = column.name if column.control else data_name(column.name)
         filled = [part for part in parts if part[0].null_count < len(part[0])]
         blank = (pa.nulls(len(parts[0][0]), column.type), column.is_json)
-        for place, (array, is_json) in enumerate(filled or [blank]):
+        for number, (array, is_json) in enumerate(filled or [blank]):
             label, metadata = name, {IS_JSON: b"true"} if is_json else {}
             if len(filled) > 1:
                 metadata[SOURCE_NAME] = name.encode()
-            while place and label in taken:
+            while number and label in taken:
                 label += "_"
             taken.add(label)
             fields.append(pa.field(label, array.type, metadata=metadata or None))

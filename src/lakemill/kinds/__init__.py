@@ -14,6 +14,7 @@ from lakemill.project import Project
 from lakemill.seeds.records import Feed
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from dlt.extract import DltResource
 
     from lakemill_sources.contract import Reading
@@ -78,6 +79,14 @@ class Kind:
     """Whether data would be lost with the project's store, when so many feeds read the same object."""
     holds: tuple[str, ...] = ()
     """The formats that a mart can be published in, to such a connection."""
+    peek: Callable[[Request], Iterable["pa.Table"]] | None = None
+    """Reads a sample, where `open` would take messages or store files."""
+    keys_of: Callable[[Request], list[str]] = lambda request: []
+    """The fields by which the source itself knows a record."""
+    names_paths: bool = False
+    """An object is the path of files, or a pattern of them."""
+    replays_files: bool = False
+    """Its files hold updates and deletes, so its keys repeat, and the seeds have to name them."""
 
     @property
     def is_in_warehouse(self) -> bool:

@@ -123,4 +123,6 @@ KIND = Kind(
     needs_store=lambda feed, readers: True,
     about="Files of changes that a replication tool writes, such as HVR or Qlik.",
     location="A folder or a bucket, such as `landing/sap`.",
+    names_paths=True,
+    replays_files=True,
 )

@@ -101,4 +101,5 @@ KIND = Kind(
     extra="cosmos",
     about="An Azure Cosmos DB account. Each table reads one container.",
     location="The account's address, such as `https://shop.documents.azure.com`.",
+    keys_of=keys_of,
 )

@@ -84,4 +84,5 @@ KIND = Kind(
     needs_store=lambda feed, readers: readers > 1,
     about="Azure Service Bus. Each table reads one queue or subscription.",
     location="Blank, or with Entra ID `<name>.servicebus.windows.net`.",
+    peek=peek,
 )

@@ -105,4 +105,6 @@ KIND = Kind(
     needs_store=lambda feed, readers: _stores_documents(feed),
     about="The lists and document libraries of a SharePoint site.",
     location="The site, such as `https://contoso.sharepoint.com/sites/lab`.",
+    peek=peek,
+    names_paths=True,
 )

@@ -177,4 +177,5 @@ KIND = Kind(
     needs_store=lambda feed, readers: True,
     about="Messages that another system posts to lakemill as they happen.",
     location="Blank.",
+    peek=peek,
 )

@@ -1,25 +1,19 @@
 """Sampling objects through their kinds' own readers, with nothing saved, stored or acknowledged."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import pyarrow as pa
+from typing import Any
 
 from lakemill.errors import UsageError
-from lakemill.kinds import Request, cosmos, kind, servicebus, sharepoint, webhook
+from lakemill.kinds import Kind, Request, kind_of
 from lakemill.onboard.file_groups import file_samples, name_of, spread_of
 from lakemill.onboard.sample import MAX_ROWS, Sample
 from lakemill.project import Project
 from lakemill_sources.contract import Reading, SourceError
-
-_PEEKS: dict[str, Callable[[Request], Iterable[pa.Table]]] = {
-    "servicebus": servicebus.peek,
-    "sharepoint": sharepoint.peek,
-    "webhook": webhook.peek,
-}
+from lakemill_sources.files.reader import SETTLED
 
 
 @dataclass(frozen=True)
@@ -33,41 +27,43 @@ class _Scratch(Project):
         return self.folder
 
 
-def objects(request: Request, patterns: Sequence[str]) -> list[Sample]:
-    connection = request.feed.connection
-    if connection.kind == "files":
-        return file_samples(request, patterns)
+def objects(request: Request, patterns: Sequence[str], notes: list[str]) -> list[Sample]:
+    connection, kind = request.feed.connection, kind_of(request.feed)
+    if kind.reads_folder:
+        return file_samples(request, patterns, notes)
     if not patterns:
         raise UsageError(f"A {connection.kind} connection has no list of objects. Name one with --tables.")
-    return [Sample(pattern, _name(pattern, connection.kind, connection.name)) for pattern in patterns]
+    return [Sample(pattern, _name(pattern, kind, connection.name)) for pattern in patterns]
 
 
 def read(request: Request, sample: Sample) -> None:
-    feed, kind_name = request.feed, request.feed.connection.kind
+    feed, kind = request.feed, kind_of(request.feed)
     # The row would fail this check later, but for its keys, which are not known yet.
-    if problem := next(iter(kind(kind_name).check(replace(feed, keys=("id",)))), None):
+    if problem := next(iter(kind.check(replace(feed, keys=("id",)))), None):
         raise SourceError(problem)
-    if kind_name == "cosmos":
-        sample.keys = cosmos.keys_of(request)
-    if kind_name == "cdc_files":
+    sample.keys = kind.keys_of(request)
+    if kind.replays_files:
         sample.files = spread_of(request)
     # The table may start at "now", but there is nothing to learn from there.
     options = {name: value for name, value in feed.options.items() if name != "start"}
     parts = sample.files or [sample.object]
+    settled: dict[str, Any] = {}
     for part in parts:
-        asked = replace(request, feed=replace(feed, object=part, options=options), reading=Reading())
+        # As in a load, the first file's headings give the spelling for all.
+        asked = replace(request, feed=replace(feed, object=part, options=options), reading=Reading(settled))
         _read_part(asked, sample, MAX_ROWS // len(parts))
+        settled = {name: kept for name, kept in asked.reading.position.items() if name in SETTLED}
     # A webhook gets no messages until it has a row.
-    if not sample.fields and kind_name != "webhook":
+    if not sample.fields and not kind.is_pushed:
         raise SourceError("it holds nothing yet to learn its columns from.")
 
 
 def _read_part(request: Request, sample: Sample, limit: int) -> None:
-    project, kind_name = request.project, request.feed.connection.kind
-    open_ = _PEEKS.get(kind_name) or kind(kind_name).open
+    project, kind = request.project, kind_of(request.feed)
+    open_ = kind.peek or kind.open
     assert open_
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        if kind_name not in _PEEKS:
+        if not kind.peek:
             request = replace(request, project=_Scratch(project.root, project.target, Path(folder)))
         try:
             with closing(iter(open_(request))) as batches:  # type: ignore[type-var]
@@ -76,10 +72,14 @@ def _read_part(request: Request, sample: Sample, limit: int) -> None:
             for close in request.reading.on_close:
                 close()
     sample.is_complete &= request.reading.whole
+    if kind.reads_folder and not sample.notes:
+        sample.notes = [
+            note.partition(": ")[2].rstrip(".") for note in request.reading.notes if "quarantined" not in note
+        ]
 
 
-def _name(pattern: str, kind_name: str, connection: str) -> str:
-    if kind_name in ("sharepoint", "cdc_files"):
+def _name(pattern: str, kind: Kind, connection: str) -> str:
+    if kind.names_paths:
         return name_of(pattern, connection)
     # A subscription is named after its reader, and its topic after the data.
     return pattern.partition("/subscriptions/")[0].rstrip("/").rpartition("/")[2]

@@ -7,6 +7,8 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from python_calamine import CalamineError, CalamineWorkbook
@@ -20,14 +22,18 @@ from lakemill_sources.contract import Reading
 from lakemill_sources.files.folder import File, Folder
 from lakemill_sources.files.layout import Unreadable
 from lakemill_sources.files.reader import Reader
-from lakemill_sources.files.workbook import MAX_WORKBOOK, check_size
+from lakemill_sources.files.workbook import MAX_WORKBOOK, check_size, is_notes, visible_sheets
 
 _MOST_FILES = 12
+_GENERIC_SHEET = re.compile(
+    r"(?i)(sheet|table|tab|data|daten|tabelle|feuil|feuille|hoja|foglio|blad|planilha|folha|arkusz|list|ark|sayfa"
+    r"|лист|工作表|シート|page|export|report)[ _]?(\d[\w.]*)?( \(\d+\))?"
+)
 # Three digits or more, so that region1 and region2 stay apart, but part-00001 and 2026-01-31 do not.
 _SERIAL = r"(?<==)[^/]+(?=/)|(?<=part-)[^.]+|\d+(?:[-_T.:]\d+)+|\d{3,}|(?:^|(?<=[/_ -]))\d+(?=[/.])"
 
 
-def file_samples(request: Request, patterns: Sequence[str]) -> list[Sample]:
+def file_samples(request: Request, patterns: Sequence[str], notes: list[str]) -> list[Sample]:
     folder = Folder(location_of(request), storage_of(request))
     reader = Reader(layout_of(request), Reading())
     files: dict[str, File] = {}
@@ -38,28 +44,48 @@ def file_samples(request: Request, patterns: Sequence[str]) -> list[Sample]:
             raise UsageError(f'No data file matches "{pattern}" in {folder.shown}.')
         files |= {file.name: file for file in found}
     samples = []
-    for pattern, names in _groups(folder, list(files)).items():
+    for pattern, names in (
+        {folder.only: list(files)} if folder.only else _groups(folder, list(files))
+    ).items():
         is_book = reader.format_of(names[0]) == "excel" and "sheet" not in request.feed.options
         is_json = reader.format_of(names[0]) in ("json", "jsonl")
-        sheets = _sheets(folder, files[names[0]]) if is_book else []
+        sheets = _sheets(folder, files[names[0]]) if is_book else {}
         spread = _spread(names) if re.search(r"[*?]", pattern) else []
-        tables = (
-            {sheet: {"sheet": sheet} for sheet in sheets}
-            if len(sheets) > 1
-            else {name_of(pattern, folder.root): {}}
+        sample = Sample(
+            _as_object(pattern),
+            name_of(pattern, folder.root),
+            files=spread,
+            is_complete=len(spread) in (0, len(names)),
+            is_sparse=is_json,
+            qualifier=_qualifier(pattern),
         )
-        samples += [
-            Sample(
-                _as_object(pattern),
-                name,
-                options,
-                files=spread,
-                is_complete=len(spread) in (0, len(names)),
-                is_sparse=is_json,
+        tables = [sheet for sheet, is_table in sheets.items() if is_table]
+        chosen = request.feed.options.get("sheet", "")
+        if chosen and not _GENERIC_SHEET.fullmatch(chosen):
+            sample.name, sample.qualifier = chosen, sample.name
+        if len(sheets) < 2 or not tables:
+            samples.append(sample)
+            continue
+        if left_out := [sheet for sheet in sheets if sheet not in tables]:
+            notes.append(
+                f"{sample.object}: left out, as they hold only notes: {', '.join(left_out)}. "
+                "To take one, give --options sheet=NAME."
             )
-            for name, options in tables.items()
-        ]
+        for sheet in tables:
+            own = replace(deepcopy(sample), options={"sheet": sheet})
+            if len(tables) > 1 and (_GENERIC_SHEET.fullmatch(sheet) or not re.match(r"[^\W\d]", sheet)):
+                own.name = f"{sample.name} {sheet}"
+            elif len(tables) > 1:
+                own.name, own.qualifier = sheet, sample.name
+            samples.append(own)
     return samples
+
+
+def _qualifier(pattern: str) -> str:
+    """A file's folder, or else its extension."""
+    *folders, file = pattern.split("/")
+    named = [folder for folder in folders if not re.search(r"[*?=]", folder)]
+    return named[-1] if named else file.rpartition(".")[2]
 
 
 def spread_of(request: Request) -> list[str]:
@@ -70,8 +96,8 @@ def spread_of(request: Request) -> list[str]:
 
 def _spread(names: list[str]) -> list[str]:
     """From the first to the last, since a layout or a date's spelling may have changed on the way."""
-    places = {(len(names) - 1) * step // (_MOST_FILES - 1) for step in range(_MOST_FILES)}
-    return [_as_object(names[place]) for place in sorted(places)]
+    indexes = {(len(names) - 1) * step // (_MOST_FILES - 1) for step in range(_MOST_FILES)}
+    return [_as_object(names[index]) for index in sorted(indexes)]
 
 
 def _groups(folder: Folder, names: list[str]) -> dict[str, list[str]]:
@@ -120,19 +146,18 @@ def name_of(pattern: str, root: str) -> str:
     return next((word for word in words if word.lower() not in ("", "part", "data")), "data")
 
 
-def _sheets(folder: Folder, file: File) -> list[str]:
-    """Those that are visible and hold something. A broken workbook is left for the reader to explain."""
+def _sheets(folder: Folder, file: File) -> dict[str, bool]:
+    """Whether each sheet that is visible and holds something is a table. The reader explains a broken one."""
     with folder.open(file) as stream:
         try:
             content = io.BytesIO(stream.read(MAX_WORKBOOK + 1))
             check_size(content, lambda note: None)
             content.seek(0)
             book = CalamineWorkbook.from_filelike(content)
+            shown = visible_sheets(book)
+            sheets = (
+                book.get_sheet_by_name(name, load_merged_cells=False) for name in shown if len(shown) > 1
+            )
+            return {sheet.name: not is_notes(sheet) for sheet in sheets if sheet.height}
         except (CalamineError, Unreadable, zipfile.BadZipFile, zlib.error, EOFError):
-            return []
-        shown = [sheet.name for sheet in book.sheets_metadata if str(sheet.visible).endswith(".Visible")]
-        return [
-            name
-            for name in shown
-            if len(shown) == 1 or book.get_sheet_by_name(name, load_merged_cells=False).height
-        ]
+            return {}

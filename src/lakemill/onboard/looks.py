@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 
-from lakemill.onboard.naming import ends_in, has_word
-from lakemill.onboard.sample import Field
+from lakemill.onboard.naming import has_word
+from lakemill.onboard.numbers import decimal_for, is_code, is_plain, look_of_numbers
+from lakemill.onboard.sample import Field, Look
 
-_NULL_MARKS = {"n/a", "na", "#n/a", "null", "none", "nan", "-", "--", "?", r"\n"}
-_CODES = "zip postal postcode plz phone mobile fax tel ssn iban account card sku ean upc gtin isbn code"
+_NULL_MARKS = {"n/a", "na", "#n/a", "null", "none", "nan", "-", "--", "..", "...", "?", r"\n"}
 _ISO = re.compile(
-    r"\d{4}-\d\d-\d\d(?P<clock>[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(?P<zone> ?(Z|UTC|[+-]\d\d(:?\d\d)?))?)?"
+    r"\d{4}-\d\d-\d\d(?P<clock>[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0{0,3})?)?"
+    r"(?P<zone> ?(Z|UTC|[+-]\d\d(:?\d\d)?))?)?"
 )
 _WRITTEN = re.compile(
     r"(?P<a>\d{1,4})(?P<mark>[-/. ])(?P<b>\d\d?|[A-Za-z]{3})(?P=mark)(?P<c>\d{1,4})"
@@ -20,64 +21,81 @@ _WRITTEN = re.compile(
     re.ASCII,
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-# Each look, with its group mark and its decimal mark. A leading zero makes a code, not a number.
-_NUMBER_LOOKS = {
-    "": ("", "."),
-    "1,234.5": (",", "."),
-    "1.234,5": (".", ","),
-    "1 234,5": (" ", ","),
-    "1 234.5": (" ", "."),
-}
-
-
-@dataclass(frozen=True)
-class Look:
-    type: str
-    format: str = ""
-    null_marks: tuple[str, ...] = ()
-    """Texts that stand for no value, and have to become null before the rest can convert."""
-    doubt: str = ""
-    """What a person has to decide. It quotes no value."""
+_DECIMAL = re.compile(r"decimal\((\d+),(\d+)\)")
 
 
 def look_of(field: Field, is_database: bool) -> Look:
     seen = set(field.values)
+    if field.has_nanoseconds:
+        return Look("text", doubt="its times are finer than microseconds, so it stays text")
+    decimals = [found for type_ in {*seen, field.declared} if (found := _DECIMAL.fullmatch(type_))]
+    if decimals and (
+        field.declared or seen - {"integer", "double", *(found[0] for found in decimals)} <= {"text"}
+    ):
+        return _of_decimals(field, decimals)
+    if seen == {"date", "timestamp"}:
+        return Look("timestamp")
     if field.declared != "text" and field.declared in seen and len(seen) > 1:
-        odd = field.filled - field.values[field.declared].total()
-        doubt = f"another type is in {odd:,} of the sampled values. Those that do not convert are quarantined"
-        return Look(field.declared, doubt=doubt)
+        return Look(field.declared, doubt=_others(field.filled - field.values[field.declared].total()))
     if not seen or (field.declared == "text" and seen != {"text"}):
         return Look(field.declared)
     if seen == {"text"}:
         # A database's text column was made so on purpose. Only dates are worth reading out of it.
-        return _of_texts(field.name, field.texts, numbers=not (is_database and field.declared == "text"))
-    if len(seen) == 1:
-        return Look(seen.pop())
-    if seen == {"integer", "double"}:
-        return Look("double")
-    if seen == {"date", "timestamp"}:
-        return Look("timestamp")
+        return _of_texts(field, numbers=not (is_database and field.declared == "text"))
     others = seen - {"text"}
-    if len(others) == 1 and all(_is_null_mark(text) for text in field.texts):
-        return Look(others.pop(), null_marks=tuple(sorted(text for text in field.texts if text.strip())))
+    if others == {"integer", "double"} and all(abs(value) <= 2**53 for value in field.values["integer"]):
+        others = {"double"}
+    if len(others) == 1 and all(map(_is_null_mark, field.texts)):
+        return Look(others.pop(), null_marks=_null_marks(field))
     return Look("text", doubt="its values have several types, so it stays text")
 
 
-def _of_texts(name: str, texts: Counter[str], numbers: bool) -> Look:
-    values = {text.strip() for text in texts if not _is_null_mark(text)}
-    look = _time(name, values) or (_number(name, values) or _boolean(values) if numbers else None)
+def _of_decimals(field: Field, decimals: list[re.Match[str]]) -> Look:
+    """A source keeps as text the numbers that its own type would round, so the type grows to hold them."""
+    whole, scale = (
+        max(sizes) for sizes in zip(*((int(d[1]) - int(d[2]), int(d[2])) for d in decimals), strict=True)
+    )
+    texts = [text for text in field.texts if not _is_null_mark(text)]
+    odd = sum(
+        field.texts[text] for text in texts if not re.fullmatch(r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*", text)
+    )
+    if odd and not field.declared:
+        return Look("text", doubt="its values have several types, so it stays text")
+    others = [*texts, *field.values.get("integer", ()), *field.values.get("double", ())]
+    type_ = decimal_for(others, whole, scale)
+    if type_ is None and (needed := _DECIMAL.fullmatch(decimal_for(field.distinct) or "")):
+        # All 38 digits were taken, so places come out of the room before the point.
+        spare = min(int(needed[2]) + 2, 38 - int(needed[1]) + int(needed[2]))
+        type_ = f"decimal(38,{spare})"
+    if type_ is None:
+        return Look("text", doubt="its numbers need more than 38 digits, so it stays text")
+    return Look(type_, null_marks=_null_marks(field), doubt=_others(odd) if odd else "")
+
+
+def _others(count: int) -> str:
+    return f"another type is in {count:,} of the sampled values. Those that do not convert are quarantined"
+
+
+def _null_marks(field: Field) -> tuple[str, ...]:
+    return tuple(sorted(text for text in field.texts if text.strip() and _is_null_mark(text)))
+
+
+def _of_texts(field: Field, numbers: bool) -> Look:
+    values: Counter[str] = Counter()
+    for text, count in field.texts.items():
+        if not _is_null_mark(text):
+            values[text.strip()] += count
+    look = _time(field.name, values)
+    if not look and numbers:
+        look = look_of_numbers(field.name, values, field.separator) or _boolean(values)
     if not values or not look:
-        return Look("text", doubt=_near_miss(name, texts) if numbers else "")
-    marks = sorted(text for text in texts if text.strip() and _is_null_mark(text))
-    return look if look.type == "text" else replace(look, null_marks=tuple(marks))
+        return Look("text", doubt=_near_miss(field.name, field.texts) if numbers else "")
+    return look if look.type == "text" else replace(look, null_marks=_null_marks(field))
 
 
 def _near_miss(name: str, texts: Counter[str]) -> str:
     """Giving such a column its type would quarantine rows, which is for a person to decide."""
-    plain = _pattern("", ".")
-    numbers = (
-        0 if has_word(name, _CODES) else sum(n for text, n in texts.items() if plain.fullmatch(text.strip()))
-    )
+    numbers = 0 if is_code(name) else sum(n for text, n in texts.items() if is_plain(text.strip()))
     dates = sum(
         n for text, n in texts.items() if _ISO.fullmatch(text.strip()) or _WRITTEN.fullmatch(text.strip())
     )
@@ -94,39 +112,6 @@ def _is_null_mark(text: str) -> bool:
 def _boolean(values: Collection[str]) -> Look | None:
     words = {value.lower() for value in values}
     return Look("boolean") if words <= {"true", "false"} or words in ({"yes", "no"}, {"y", "n"}) else None
-
-
-def _number(name: str, values: Collection[str]) -> Look | None:
-    if has_word(name, _CODES) or not values:
-        return None
-    values = [re.sub(r"\s", " ", value) for value in values]
-    fitting = [look for look, marks in _NUMBER_LOOKS.items() if all(map(_pattern(*marks).fullmatch, values))]
-    if not fitting:
-        is_science = all(re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d?)?", value) for value in values)
-        # 1.23457E+15 in a column of ids is a spreadsheet's damage, not a measurement.
-        return Look("double") if is_science and not ends_in(name, "id key no number") else None
-    group, point = _NUMBER_LOOKS[fitting[0]]
-    has_mark = any("." in value or "," in value for value in values)
-    if has_mark and len({_NUMBER_LOOKS[look][1] for look in fitting}) > 1:
-        doubt = "its mark may be decimal or may group thousands. Give it a type, and 1,234.5 or 1.234,5"
-        return Look("text", doubt=doubt)
-    parts = [value.lstrip("-").replace(group, "").partition(point) for value in values]
-    whole, scales = max(len(part[0]) for part in parts), {len(part[2]) for part in parts}
-    # Exports write 1.0 for 1 in a column that has nulls.
-    is_count = ends_in(name, "id count type year") and not any(part[2].strip("0") for part in parts)
-    if scales == {0} or is_count:
-        return Look("integer", fitting[0]) if whole <= 18 else None
-    if max(scales) > 8 and max(len((part[0] + part[2]).strip("0")) for part in parts) <= 17:
-        return Look("double", fitting[0])
-    # Later values are rounded to the scale, so one that varies gets room to spare.
-    scale = max(scales) if scales == {2} else max(max(scales) + 2, 4)
-    precision = 18 if whole + scale <= 14 else 38
-    return Look(f"decimal({precision},{scale})", fitting[0]) if whole + scale <= 38 else None
-
-
-def _pattern(group: str, point: str) -> re.Pattern[str]:
-    grouped = rf"|[1-9]\d{{0,2}}([{group}]\d{{3}})+" if group else ""
-    return re.compile(rf"-?((0|[1-9]\d*{grouped})([{point}]\d+)?|[{point}]\d+)", re.ASCII)
 
 
 def _time(name: str, values: Collection[str]) -> Look | None:

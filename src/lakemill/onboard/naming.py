@@ -1,15 +1,26 @@
 """Names for tables and columns that every engine and file system takes."""
 
+import re
 import unicodedata
 from collections.abc import Container
 from itertools import count
+
+from anyascii import anyascii
 
 from lakemill.seeds.names import MAX_NAME, snake_case
 
 
 def table_name(text: str) -> str:
     plain = snake_case(unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode())
+    if not re.search("[a-z]", plain):
+        plain = snake_case(in_latin(text))
     return (plain if plain[:1].isalpha() else f"table_{plain}")[: MAX_NAME - 5].rstrip("_")
+
+
+def in_latin(text: str) -> str:
+    """Letters of any script as a-z. Signs stay out of it."""
+    letters = (anyascii(c).replace("'", "") if c.isalnum() else c for c in unicodedata.normalize("NFC", text))
+    return "".join(letters).encode("ascii", "ignore").decode()
 
 
 def column_name(text: str) -> str:

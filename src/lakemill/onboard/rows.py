@@ -1,22 +1,25 @@
 """Drafts as seed rows, under the names that the seeds already give their tables and columns."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from lakemill.onboard.drafts import Draft
+from lakemill.onboard.drafts import FILE_NAME, Draft
+from lakemill.onboard.links import Parent, parents_in
 from lakemill.onboard.merge import Merge, Row
-from lakemill.onboard.naming import column_name, table_name, unused
+from lakemill.onboard.naming import column_name, in_latin, table_name, unused
 from lakemill.onboard.suggestions import Suggestion
 from lakemill.seeds import cells
 from lakemill.seeds.names import snake_case
+from lakemill.seeds.records import Seeds
+from lakemill_sources.sql.catalogue import ForeignKey
 
 _ENOUGH_LINKS = 5
 _FORMULA_STARTS = "=+-@"
 
 
 @dataclass
-class _Placed:
+class _Onboarding:
     """A draft whose table is in the seeds."""
 
     draft: Draft
@@ -30,12 +33,22 @@ class _Placed:
         alike = (column for field, column in self.columns.items() if field.casefold() == name.casefold())
         return self.columns.get(name) or next(alike, "")
 
+    def as_parent(self, domain: str) -> Parent:
+        draft = self.draft
+        return Parent(domain, self.name, self.id, draft.schema, draft.name, tuple(draft.keys), self.columns)
+
 
 class Writer:
-    def __init__(self, merge: Merge, connection: str, reads: Mapping[str, Collection[str]]) -> None:
-        """`reads` has each table and mart of the domain, with the others of the domain that it reads."""
-        self.merge, self.connection = merge, connection
-        self.reads = defaultdict(set, {name: set(others) for name, others in reads.items()})
+    def __init__(self, merge: Merge, connection: str, seeds: Sequence[Seeds]) -> None:
+        """`seeds` are those of the domain, and of others that a foreign key may lead to."""
+        self.merge, self.connection, self.seeds = merge, connection, seeds
+        domains = {name: domain for each in seeds for name, domain in each.domains.items()}
+        self.reads = defaultdict(
+            set,
+            {table.model: set(table.depends_on) for domain in domains.values() for table in domain.defined},
+        )
+        own = domains.get(merge.domain)
+        self.names = {*own.tables, *own.marts, *own.hand_written} if own else set()
         self.tables = merge.index("tables", lambda row: (row["connection"].lower(), _table_id(row)))
         self.rules = merge.index("rules", _rule_key)
         self.columns: defaultdict[str, list[Row]] = defaultdict(list)
@@ -45,31 +58,41 @@ class Writer:
     def write(self, drafts: list[Draft], options: Mapping[str, str], asked_for: Collection[str]) -> None:
         """A table that was deleted from the seeds comes back only when it is `asked_for` by its own name."""
         named = {name.casefold() for name in asked_for}
-        placed = [
-            table
-            for draft in drafts
-            if (table := self._table(draft, options, draft.object.casefold() in named))
-        ]
-        for table in placed:
+        wanted = Counter(table_name(in_latin(draft.name)) for draft in drafts)
+        tables = []
+        for draft in drafts:
+            name = table_name(in_latin(draft.name))
+            # Of several that want one name, each says which it is.
+            if (wanted[name] > 1 or name in self.names) and snake_case(draft.qualifier) not in ("", name):
+                name = table_name(in_latin(f"{draft.qualifier} {draft.name}"))
+            if table := self._table(draft, name, options, draft.object.casefold() in named):
+                tables.append(table)
+        by_key = defaultdict(list)
+        for table in tables:
             self._columns(table)
-        by_name, by_key = defaultdict(list), defaultdict(list)
-        for table in placed:
-            by_name[table.draft.name.casefold()].append(table)
             if len(table.draft.keys) == 1 and table.draft.identifiers:
                 key = snake_case(table.draft.keys[0])
-                by_key[f"{table_name(table.draft.name).removesuffix('s')}_id" if key == "id" else key].append(
-                    table
-                )
-        for table in placed:
+                own = f"{table_name(table.draft.name).removesuffix('s')}_id"
+                by_key[own if key == "id" else key].append(table)
+        parents = defaultdict(list)
+        sampled = [table.as_parent(self.merge.domain) for table in tables if table.draft.is_declared]
+        for parent in (*sampled, *(parents_in(self.seeds, self.connection) if sampled else ())):
+            parents[parent.object.casefold()].append(parent)
+        for table in tables:
             for suggestion in table.draft.suggestions:
                 self._suggest(table, suggestion)
-            for link in (*_foreign_keys(table, by_name), *_likely_links(table, by_key)):
-                self._link(table, *link)
+            for foreign_key in table.draft.foreign_keys:
+                self._follow(table, foreign_key, parents)
+            for name, other, evidence in _likely_links(table, by_key):
+                self._link(table, name, other.as_parent(self.merge.domain), other.draft.keys[0], evidence)
+        self._follow_waiting(parents, {table.id for table in tables})
 
-    def _table(self, draft: Draft, options: Mapping[str, str], is_named: bool) -> _Placed | None:
+    def _table(
+        self, draft: Draft, name: str, options: Mapping[str, str], is_named: bool
+    ) -> _Onboarding | None:
         listed = {"columns": "listed"} if draft.looks else {}
         row = {
-            "table": unused(table_name(draft.name), self.reads),
+            "table": unused(name, self.names),
             "connection": self.connection,
             "object": _inert(draft.object),
             "load": draft.load,
@@ -90,11 +113,11 @@ class Writer:
         if not (kept := self.merge.offer("tables", id_, row, present)):
             return None
         name = kept["table"].lower()
-        self.reads.setdefault(name, set())
+        self.names.add(name)
         self.merge.result.notes += [f"{name}: {note}." for note in draft.notes if not present]
-        return _Placed(draft, id_, name)
+        return _Onboarding(draft, id_, name)
 
-    def _columns(self, table: _Placed) -> None:
+    def _columns(self, table: _Onboarding) -> None:
         rows, draft = self.columns[table.name], table.draft
         listed = {cells.text(row.get("source_column") or row["column"]): row for row in rows}
         by_case = {name.casefold(): row for name, row in listed.items() if name not in draft.looks}
@@ -102,7 +125,7 @@ class Writer:
         names = {}
         # Of fields that want one name, that which is spelled so gets it, whatever their order.
         for name in sorted(draft.looks, key=lambda name: (name != column_name(name), name)):
-            names[name] = unused(column_name(name), taken)
+            names[name] = unused("source_file" if name == FILE_NAME else column_name(name), taken)
             taken.add(names[name])
         for name, look in draft.looks.items():
             row = {
@@ -111,6 +134,8 @@ class Writer:
                 "source_column": _inert(name),
                 "type": look.type,
                 "format": look.format,
+                # Only a type that a person chose may round.
+                "exact": "true" if look.type not in ("", "text", "json") else "",
                 "tags": "pii" if name in draft.personal else "",
                 "description": _description(draft.comments.get(name, "")),
             }
@@ -122,7 +147,7 @@ class Writer:
                 if look.doubt:
                     self.merge.result.notes.append(f"{table.name}.{names[name]}: {look.doubt}.")
 
-    def _suggest(self, table: _Placed, suggestion: Suggestion) -> None:
+    def _suggest(self, table: _Onboarding, suggestion: Suggestion) -> None:
         fields = (suggestion.field, *suggestion.others)
         # People have had their say on an older column, and a new sample is no reason to guess again.
         if any(name not in table.columns for name in fields) or (
@@ -134,27 +159,85 @@ class Writer:
         if rule in ("<", ">"):
             rule, argument = "check", f'("{column}" {rule} {argument})'
         id_ = " ".join((table.id, *fields, suggestion.rule))
-        self._rule(id_, table, column, rule, argument, suggestion.action, suggestion.evidence)
+        self._rule(
+            id_, table, column, rule, argument, suggestion.action, suggestion.evidence, suggestion.value
+        )
 
-    def _link(self, table: _Placed, name: str, parent: _Placed, referred: str, evidence: str) -> None:
+    def _follow(self, table: _Onboarding, key: ForeignKey, parents: Mapping[str, list[Parent]]) -> None:
+        waiting, id_ = (
+            self.merge.offered.setdefault("links", {}),
+            f"{table.id} {' '.join(key.columns)} {key.table}",
+        )
+        if parent := self._parent(key, table.draft.schema, parents):
+            waiting.pop(id_, None)
+            # A rule can only say that each part of a key with several exists in its own right.
+            for ours, theirs in zip(key.columns, key.referred or parent.keys, strict=False):
+                self._link(table, ours, parent, theirs, "A foreign key in the source.")
+        elif id_ not in waiting and (ours := table.column(key.columns[0])):
+            waiting[id_] = {
+                "table": table.id,
+                "own_schema": table.draft.schema,
+                "columns": cells.spell_items(key.columns),
+                "schema": key.schema,
+                "parent": key.table,
+                "referred": cells.spell_items(key.referred),
+            }
+            self.merge.result.notes.append(
+                f"{table.name}.{ours}: it refers to {key.table}, which no seed reads yet. It gets its rule "
+                "when that is onboarded into this domain, or when this table is onboarded again."
+            )
+
+    def _follow_waiting(self, parents: Mapping[str, list[Parent]], done: Collection[str]) -> None:
+        """The foreign keys of earlier tables, whose parents may have come now."""
+        for link in list(self.merge.offered.get("links", {}).values()):
+            row = self.tables.get((self.connection, link["table"]))
+            if row and link["table"] not in done:
+                name = row["table"].lower()
+                table = _Onboarding(Draft("", "", {}, {}, [], link["own_schema"]), link["table"], name)
+                for column in self.columns[name]:
+                    source = cells.text(column.get("source_column") or column["column"])
+                    table.columns[source] = cells.text(column["column"]).lower()
+                columns, referred = cells.items(link["columns"]), cells.items(link["referred"])
+                self._follow(table, ForeignKey(columns, link["schema"], link["parent"], referred), parents)
+
+    def _parent(self, key: ForeignKey, schema: str, parents: Mapping[str, list[Parent]]) -> Parent | None:
+        named, schema = parents.get(key.table.casefold(), []), (key.schema or schema).casefold()
+        fitting = [parent for parent in named if parent.schema.casefold() == schema]
+        # A catalogue and a seed may each leave the default schema unsaid.
+        fitting = fitting or [parent for parent in named if not parent.schema]
+        if not fitting and not key.schema and len({parent.schema.casefold() for parent in named}) == 1:
+            fitting = named
+        return min(fitting, key=lambda parent: parent.domain != self.merge.domain, default=None)
+
+    def _link(self, table: _Onboarding, name: str, parent: Parent, referred: str, evidence: str) -> None:
         ours, theirs = table.column(name), parent.column(referred)
         id_ = f"{table.id} {name} references {parent.id}"
-        if not ours or not theirs or id_ in self.merge.offered["rules"]:
+        if not ours or id_ in self.merge.offered["rules"]:
             return
-        if parent is not table and self._leads_to(parent.name, table.name):
+        child, model = f"{self.merge.domain}__{table.name}", f"{parent.domain}__{parent.name}"
+        target = parent.name if parent.domain == self.merge.domain else f"{parent.domain}.{parent.name}"
+        if not theirs or (model != child and self._leads_to(model, child)):
+            why = f"already waits for {table.name}" if theirs else f"does not publish {referred}"
             self.merge.result.notes.append(
-                f"{table.name}.{ours}: no rule checks it against {parent.name}, "
-                f"which already waits for {table.name}."
+                f"{table.name}.{ours}: no rule checks it against {target}, which {why}."
             )
             return
-        self.reads[table.name].add(parent.name)
+        self.reads[child].add(model)
         # Tables are read at different moments, and the source may match texts in any case. So it only warns.
-        self._rule(id_, table, ours, "references", f"{parent.name}.{theirs}", "warn", evidence)
+        self._rule(id_, table, ours, "references", f"{target}.{theirs}", "warn", evidence)
 
     def _rule(
-        self, id_: str, table: _Placed, column: str, rule: str, argument: str, action: str, why: str
+        self,
+        id_: str,
+        table: _Onboarding,
+        column: str,
+        rule: str,
+        argument: str,
+        action: str,
+        why: str,
+        value: str = "",
     ) -> None:
-        row = {"table": table.name, "column": column, "rule": rule, "argument": argument}
+        row = {"table": table.name, "column": column, "rule": rule, "argument": argument, "value": value}
         self.merge.offer(
             "rules", id_, row | {"action": action, "description": why}, self.rules.get(_rule_key(row))
         )
@@ -168,24 +251,9 @@ class Writer:
         return goal in seen
 
 
-_Link = tuple[str, _Placed, str, str]
-
-
-def _foreign_keys(table: _Placed, by_name: Mapping[str, list[_Placed]]) -> Iterator[_Link]:
-    for key in table.draft.foreign_keys:
-        named = {other.draft.schema.casefold(): other for other in by_name.get(key.table.casefold(), [])}
-        parent = named.get((key.schema or table.draft.schema).casefold())
-        if not parent and not key.schema and len(named) == 1:
-            (parent,) = named.values()
-        if not parent:
-            continue
-        referred = key.referred or parent.draft.keys
-        # Each part of a key with several must exist in its own right, which is the most that a rule can say.
-        for ours, theirs in zip(key.columns, referred, strict=False):
-            yield ours, parent, theirs, "A foreign key in the source."
-
-
-def _likely_links(table: _Placed, by_key: Mapping[str, list[_Placed]]) -> Iterator[_Link]:
+def _likely_links(
+    table: _Onboarding, by_key: Mapping[str, list[_Onboarding]]
+) -> Iterator[tuple[str, _Onboarding, str]]:
     for name, values in table.draft.identifiers.items():
         for parent in by_key.get(snake_case(name), []) if name in table.new else ():
             key = parent.draft.keys[0]
@@ -195,7 +263,6 @@ def _likely_links(table: _Placed, by_key: Mapping[str, list[_Placed]]) -> Iterat
                 yield (
                     name,
                     parent,
-                    key,
                     f"Guessed: {known:,} of {len(values):,} distinct sampled values are there.",
                 )
 

@@ -1,5 +1,6 @@
 """What was found of one object of a source: its first rows, and what its catalogue declares."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,10 +11,27 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from lakemill_sources.contract import DELETE, FAULT, IS_JSON, OPERATION, SOURCE_NAME
+from lakemill_sources.files.delimited import SEPARATOR
 from lakemill_sources.sql.catalogue import Declared
 
 MAX_ROWS = 10_000
 MAX_BYTES = 32 * 2**20
+
+
+@dataclass(frozen=True)
+class Look:
+    """How to read a column."""
+
+    type: str
+    format: str = ""
+    null_marks: tuple[str, ...] = ()
+    """Texts that stand for no value, and have to become null before the rest can convert."""
+    doubt: str = ""
+    """What a person has to decide. It quotes no value."""
+    rule: tuple[str, str, str] | None = None
+    """The rule that makes numbers of its texts, with that rule's argument and value."""
+    symbol: str = ""
+    """The currency of its amounts."""
 
 
 @dataclass
@@ -26,6 +44,9 @@ class Field:
     filled: int = 0
     everywhere: bool = True
     """Every file has it."""
+    separator: str = ""
+    """That of the delimited text that it came from."""
+    has_nanoseconds: bool = False
 
     @property
     def texts(self) -> Counter[str]:
@@ -56,6 +77,15 @@ class Sample:
     keys: list[str] = field(default_factory=list)
     """Those that the source itself names its rows by."""
     items: "Items | None" = None
+    qualifier: str = ""
+    """What tells its table from another of the same name, such as its folder or workbook."""
+    names_matter: bool = False
+    """Its files' names hold something that their rows may not, such as a year."""
+    is_nullable: bool = False
+    """The source says which columns may be null, so a sample need not guess."""
+    faults: Counter[str] = field(default_factory=Counter)
+    """Why sampled rows will be quarantined, without their lines."""
+    notes: list[str] = field(default_factory=list)
 
     def take(self, batches: Iterable[pa.Table | pa.RecordBatch], limit: int = MAX_ROWS) -> None:
         """Count the first rows of the object, or of one of its files."""
@@ -63,6 +93,10 @@ class Sample:
         earlier = set(self.fields)
         for batch in batches:
             rows = _data_rows(batch)
+            if FAULT in batch.column_names:
+                self.faults.update(
+                    re.sub(r"^(line|row) \d+ ", "", why) for why in batch[FAULT].drop_null().to_pylist()
+                )
             is_full = size >= MAX_BYTES or self.rows + len(rows) > end
             rows = rows.slice(0, end - self.rows)
             names |= self._count(rows)
@@ -90,10 +124,15 @@ class Sample:
             names.add(name)
             found = self.fields.setdefault(name, Field(name))
             found.filled += len(values) - values.null_count
+            found.separator = (rows.schema.metadata or {}).get(SEPARATOR, b"").decode()
             type_ = type_name(described.type, IS_JSON in metadata)
             if values.null_count < len(values):
                 counts = found.values.setdefault(type_, Counter())
                 counts.update(_counted(values.drop_null()) if type_ else {})
+                if types.is_timestamp(values.type) and values.type.unit == "ns":
+                    found.has_nanoseconds |= bool(
+                        (values.drop_null().cast(pa.int64()).to_numpy() % 1000).any()
+                    )
         return names
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from lakemill.errors import UsageError
 from lakemill.kinds import kind
 from lakemill.onboard.drafts import draft
+from lakemill.onboard.links import seeds_around
 from lakemill.onboard.merge import Merge, Onboarded
 from lakemill.onboard.rows import Writer
 from lakemill.onboard.sample import Exploder
@@ -15,7 +16,7 @@ from lakemill.seeds import read_seeds
 from lakemill.seeds.names import suggest
 from lakemill.seeds.options import TABLE_OPTIONS
 from lakemill.seeds.reading import domain_names
-from lakemill.seeds.records import Domain, Feed
+from lakemill.seeds.records import Feed
 from lakemill_sources.contract import SourceError
 
 
@@ -54,14 +55,13 @@ def onboard(
     survey, drafts = Survey(project, found, domain, tables, options, progress, Secrets(project), exploder), []
     for sample in survey.samples():
         try:
-            drafts.append(draft(sample, found.kind, keys))
+            drafts.append(draft(sample, kind(found.kind), keys))
         except SourceError as error:
             survey.fail(sample, error)
-    own = seeds.domains.get(domain, Domain(domain))
-    reads = {
-        table.name: [model.removeprefix(f"{domain}__") for model in table.depends_on] for table in own.defined
-    }
-    Writer(merge, connection, reads | {name: [] for name in own.hand_written}).write(drafts, options, tables)
+    merge.result.notes += survey.notes
+    has_links = any(each.foreign_keys for each in drafts)
+    around = seeds_around(project, domain, connection, merge.result.notes) if has_links else []
+    Writer(merge, connection, [seeds, *around]).write(drafts, options, tables)
     merge.result.failures = survey.failures
     if not dry_run:
         merge.save()

@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lakemill.onboard.checks import rules_of
-from lakemill.onboard.looks import Look
 from lakemill.onboard.naming import ends_in, has_word
+from lakemill.onboard.numbers import AMOUNTS
 from lakemill.onboard.personal import EMAIL
-from lakemill.onboard.sample import Field, Sample
+from lakemill.onboard.sample import Field, Look, Sample
 from lakemill.seeds import cells
 
 ENOUGH_ROWS = 50
 _MOST_CHOICES = 12
 # Only such columns have their values listed, so personal data that goes unrecognised is never quoted.
 _CATEGORIES = "status type category kind stage channel unit currency priority method mode flag"
-_AMOUNTS = "amount price total cost fee quantity qty count weight distance duration kg bytes milliseconds"
 
 
 @dataclass(frozen=True)
@@ -28,6 +27,7 @@ class Suggestion:
     others: tuple[str, ...] = ()
     """More fields, which make the argument once they have their published names."""
     is_guess: bool = False
+    value: str = ""
 
 
 def from_constraints(sample: Sample, looks: dict[str, Look], keys: list[str]) -> Iterator[Suggestion]:
@@ -44,6 +44,12 @@ def from_constraints(sample: Sample, looks: dict[str, Look], keys: list[str]) ->
         if len(found) == len(names) and set(found) != set(keys):
             evidence = "A unique constraint in the source."
             yield Suggestion(found[0], "unique", evidence, action="quarantine", others=tuple(found[1:]))
+    for name, labels in sample.declared.enums.items():
+        if (listed := sample.find(name)) and looks[listed.name].type == "text" and any(labels):
+            # The source may add a label at any time.
+            yield Suggestion(
+                listed.name, "in_list", "An enum in the source.", cells.spell_items(labels), "warn"
+            )
     for check in sample.declared.checks:
         for name, rule, argument in rules_of(check, sample.declared.dialect):
             checked = sample.find(name)
@@ -64,6 +70,10 @@ def from_profile(
     if look.null_marks:
         evidence = f"every other sampled value is a {look.type.partition('(')[0]}"
         yield guess("null_if", evidence, cells.spell_items(look.null_marks), action="")
+    if look.rule:
+        rule, argument, value = look.rule
+        evidence = f"every sampled value is {'an amount' if rule == 'currency' else 'a percentage'}"
+        yield replace(guess(rule, evidence, argument, action=""), value=value)
     padded = sum(count for text, count in texts.items() if text != text.strip())
     if padded and look.type == "text" and not sample.declared:
         yield guess("trim", f"{padded:,} of {filled} have spaces around them", action="")
@@ -72,18 +82,20 @@ def from_profile(
         yield guess("email", f"{addresses:,} of {filled} look like addresses")
     if field.filled < ENOUGH_ROWS or is_key:
         return
-    if field.filled == sample.rows and not look.null_marks and all(text.strip() for text in texts):
+    is_full = field.filled == sample.rows and not look.null_marks and all(text.strip() for text in texts)
+    if is_full and not sample.is_nullable:
         yield guess("not_null", f"all {sample.rows:,} sampled rows have a value")
     identifies = ends_in(name, "email" if is_personal else "id uuid guid key code number no")
     if identifies and len(field.distinct) == field.filled:
         yield guess("unique", f"all {filled} differ")
     is_number = cells.type_family(look.type) == "number"
-    if is_number and has_word(name, _AMOUNTS) and not ends_in(name, "id") and not is_personal:
+    if is_number and has_word(name, AMOUNTS) and not ends_in(name, "id") and not is_personal:
         negative = sum(
             count
             for counts in field.values.values()
             for value, count in counts.items()
-            if str(value).lstrip().startswith("-") and value not in look.null_marks
+            if re.search("^-|-$|[(\u2212]|\\D-", str(value).strip().lower().replace("e-", ""))
+            and value not in look.null_marks
         )
         if negative <= field.filled / 100:
             yield guess("min", f"{negative:,} of {filled} are negative", "0")

@@ -1,10 +1,13 @@
 """Finding a connection's objects and sampling them. Nothing is saved, and nothing is acknowledged."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import partial
+
+from dlt.extract.exceptions import ResourceExtractionError
 
 from lakemill.errors import LakemillError, UsageError
 from lakemill.kinds import Request, kind, sql
@@ -16,6 +19,7 @@ from lakemill.secrets import Secrets
 from lakemill.seeds.records import Connection, Feed
 from lakemill.warehouse import connect
 from lakemill_sources.contract import Reading, SourceError
+from lakemill_sources.files.delimited import ESCAPE_FAULT
 from lakemill_sources.sql.catalogue import catalogue
 from lakemill_sources.sql.database import Database
 from lakemill_sources.sql.names import join_object, split_object
@@ -34,6 +38,7 @@ class Survey:
     exploder: Callable[[Feed], Exploder] | None
     failures: list[str] = field(default_factory=list)
     """The objects that could not be read, each with the reason."""
+    notes: list[str] = field(default_factory=list)
 
     def samples(self) -> Iterator[Sample]:
         """One at a time, so that the caller can let go of each one's values."""
@@ -84,6 +89,7 @@ class Survey:
                         with closing(database.batches(query, table.columns)) as batches:  # type: ignore[type-var]
                             sample.take(batches)
                         sample.schema, sample.declared = table.schema, declared(table)
+                        sample.is_nullable = True
                         yield sample
             except SourceError as error:
                 if sample is None:
@@ -98,6 +104,7 @@ class Survey:
         with connect(self.project) as warehouse:
             for sample in self._matching(lambda: schemas, lambda s: warehouse.tables(s or location)):
                 self._begin(sample)
+                sample.is_nullable = True
                 name = warehouse.table(split_object(sample.object)[0] or location, sample.name)
                 sample.take(list(warehouse.batches(f"select * from {name} limit {MAX_ROWS + 1}")))
                 yield sample
@@ -122,14 +129,23 @@ class Survey:
         return list(found.values())
 
     def _objects(self) -> Iterator[Sample]:
-        for sample in feeds.objects(self.request(Sample("", "")), self.patterns):
+        for sample in feeds.objects(self.request(Sample("", "")), self.patterns, self.notes):
             try:
-                self._begin(sample)
-                feeds.read(self.request(sample), sample)
+                unread = deepcopy(sample)
+                self._read(sample)
+                if sample.faults[ESCAPE_FAULT] and "escape" in kind(self.connection.kind).table_options:
+                    unread.options["escape"] = "backslash"
+                    with suppress(SourceError, ResourceExtractionError):
+                        self._read(unread)
+                        sample = min(sample, unread, key=lambda each: each.faults.total())
             except Exception as error:
                 self.fail(sample, error)
             else:
                 yield sample
+
+    def _read(self, sample: Sample) -> None:
+        self._begin(sample)
+        feeds.read(self.request(sample), sample)
 
     def _begin(self, sample: Sample) -> None:
         self.progress(sample.object)
@@ -143,7 +159,9 @@ class Survey:
     def fail(self, sample: Sample, error: BaseException) -> None:
         while error.__cause__ and not isinstance(error, SourceError):
             error = error.__cause__
-        self.failures.append(self.secrets.redact(f"{sample.object}: {error}"))
+        sheet = f" (sheet {sample.options['sheet']})" if "sheet" in sample.options else ""
+        cause = str(error).removeprefix(f"{sample.object}: ")
+        self.failures.append(self.secrets.redact(f"{sample.object}{sheet}: {cause}"))
 
 
 def _tables(database: Database, schema: str) -> list[str]:

@@ -38,8 +38,8 @@ def import_pipeline(project: Project, file: Path, domain: str = "", landing: str
             raise UsageError(
                 f"--landing names the folder that holds the files, and {landing} is not a folder."
             )
-    place = landing.rstrip("/") if "://" in landing else folder.resolve().as_posix()
-    plan = Plan(pipeline, domain, Landing(place, file.name), is_chosen=bool(landing))
+    location = landing.rstrip("/") if "://" in landing else folder.resolve().as_posix()
+    plan = Plan(pipeline, domain, Landing(location, file.name), is_chosen=bool(landing))
 
     new = [piece for piece in plan.pieces if piece.task.table not in taken]
     notes = [f"{piece.task}: {note}" for piece in new for note in piece.task.notes]

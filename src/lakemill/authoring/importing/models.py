@@ -74,7 +74,7 @@ def model_text(query: Query, domain: str, about: str, *, is_view: bool) -> str:
     read = sorted({table.name for table in tables_read(query.tree)})
     # A mark that the query cannot hold by chance stands for each table until its text is escaped.
     mark = "t" + hashlib.sha256(query.tree.sql().encode()).hexdigest()[:12]
-    names = {name: f"{mark}_{place}" for place, name in enumerate(read)}
+    names = {name: f"{mark}_{number}" for number, name in enumerate(read)}
 
     def written(tree: exp.Expr, dialect: str) -> str:
         sql = renamed_tables(tree, names).sql(

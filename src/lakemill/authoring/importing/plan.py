@@ -44,7 +44,7 @@ class Plan:
         self._catalogue = Catalogue()
         self._code: dict[str, str] = {}
         trees: dict[str, exp.Expr] = {}
-        with closing(self._catalogue.engine):
+        with closing(self._catalogue.database):
             for task in pipeline.tasks:
                 try:
                     if task.stage == "staging":
@@ -82,6 +82,7 @@ class Plan:
         for each in staged.fields:
             column = {"table": name, "column": each.name}
             typed = {"source_column": spell_text(each.source), "type": each.type}
+            typed["exact"] = "true" if each.is_guessed and each.type != "text" else ""
             piece.seeds["columns"].append(column | typed | {"format": staged.formats.get(each.type, "")})
             # Spark does not enforce this on files, so such rows still count.
             if each.is_required:

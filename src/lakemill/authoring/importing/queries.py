@@ -86,17 +86,17 @@ class Catalogue:
     """The domain's tables so far, each empty in a DuckDB that can reach nothing else."""
 
     def __init__(self) -> None:
-        self.engine = duckdb.connect(config={"enable_external_access": False})
+        self.database = duckdb.connect(config={"enable_external_access": False})
         self.types: dict[str, dict[str, str]] = {}
         self._members: dict[str, dict[tuple[str, ...], Field]] = {}
         words = "select keyword_name from duckdb_keywords() where keyword_category <> 'unreserved'"
-        self._keywords = {word for (word,) in self.engine.execute(words).fetchall()}
+        self._keywords = {word for (word,) in self.database.execute(words).fetchall()}
 
     def add(self, table: str, fields: Sequence[Field]) -> None:
         self.types[table] = {field.name: field.type for field in fields if not field.path}
         self._members[table] = {field.path: field for field in fields if field.path}
         declared = ", ".join(f'"{field.name}" {field.type}' for field in fields)
-        self.engine.execute(f'create table "{table}" ({declared})')
+        self.database.execute(f'create table "{table}" ({declared})')
 
     def bind(self, table: str, tree: exp.Expr) -> Query:
         """Translate a query whose tables are all known, and add its result as `table`."""
@@ -119,8 +119,8 @@ class Catalogue:
             query = Query(tree, for_duckdb(tree), for_databricks(tree), notes)
             query.databricks.sql("databricks", unsupported_level=ErrorLevel.RAISE)
             local = query.duckdb.sql("duckdb", unsupported_level=ErrorLevel.RAISE, comments=False)
-            self.engine.execute(f'create table "{table}" as select * from ({local}) limit 0')
-            described = self.engine.execute(f'describe "{table}"').fetchall()
+            self.database.execute(f'create table "{table}" as select * from ({local}) limit 0')
+            described = self.database.execute(f'describe "{table}"').fetchall()
         self.types[table] = {name: type_ for name, type_, *_ in described}
         if list(self.types[table]) != tree.named_selects:  # type: ignore[attr-defined]
             del self.types[table]
@@ -164,7 +164,7 @@ def _plainly_named(tree: exp.Expr, notes: list[str]) -> exp.Expr:
             renamed[name.name] = column_name(name.name)
         name.set("this", column_name(name.name))
     first = _leftmost(tree)
-    for place, selected in enumerate(first.expressions, 1):
+    for number, selected in enumerate(first.expressions, 1):
         if not isinstance(selected, exp.Alias | exp.Column | exp.Star | exp.Dot):
             said = selected.sql("spark")
             made = (
@@ -172,7 +172,7 @@ def _plainly_named(tree: exp.Expr, notes: list[str]) -> exp.Expr:
                 if isinstance(selected, exp.Cast) and isinstance(selected.this, exp.Column)
                 else said
             )
-            renamed[said] = column_name(made)[:60] if made[:1].isalpha() else f"column_{place}"
+            renamed[said] = column_name(made)[:60] if made[:1].isalpha() else f"column_{number}"
             selected.replace(exp.alias_(selected.copy(), renamed[said]))
     if renamed:
         notes.append(f"renamed {', '.join(f'{old} to {new}' for old, new in renamed.items())}.")

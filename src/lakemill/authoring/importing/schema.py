@@ -38,6 +38,7 @@ class Field:
     is_required: bool = False
     path: tuple[str, ...] = ()
     """For a member of a struct, the names that lead to it. Such a column is no part of `*`."""
+    is_guessed: bool = False
 
 
 def column_name(name: str) -> str:
@@ -90,7 +91,7 @@ def _type(name: str, spark: str) -> str:
         raise NotCarried(f'"{name}" has the type {spark}, which lakemill lacks. Make it a string.') from None
 
 
-def placed(task: Task, fields: Sequence[Field], header: Sequence[str]) -> list[Field]:
+def matched_to_header(task: Task, fields: Sequence[Field], header: Sequence[str]) -> list[Field]:
     """Spark gives a CSV file's cells to a schema by position, whatever the header says."""
     spelled = {letters(name): name for name in header}
     by_name = [spelled.get(letters(field.source)) for field in fields]
@@ -119,7 +120,10 @@ def guessed_fields(task: Task, tables: Sequence[pa.Table]) -> list[Field]:
     if found:
         task.notes.append("it has no schema, so the types come from its first files. Check the columns seed.")
     with duckdb.connect() as engine:
-        return [Field(column_name(name), name, _look(engine, parts)) for name, parts in found.items()]
+        return [
+            Field(column_name(name), name, _look(engine, parts), is_guessed=True)
+            for name, parts in found.items()
+        ]
 
 
 def _look(engine: duckdb.DuckDBPyConnection, parts: Sequence[pa.ChunkedArray]) -> str:

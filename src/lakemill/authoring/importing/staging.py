@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from lakemill.authoring.importing.config import NotCarried, Task
 from lakemill.authoring.importing.landing import Landing, parts_of
-from lakemill.authoring.importing.schema import Field, declared_fields, guessed_fields, placed
+from lakemill.authoring.importing.schema import Field, declared_fields, guessed_fields, matched_to_header
 from lakemill.kinds._layout import LAYOUT
 from lakemill_sources.files.layout import Layout
 
@@ -87,14 +87,14 @@ def stage(task: Task, landing: Landing, *, is_chosen: bool) -> Staged:
         found = landing.narrowed(task, found, format_)
         fields = _as_in_files(task, fields, landing.sample(found, layout), format_)
     if layout.header_row == 0:
-        fields = [replace(field, source=f"column_{place}") for place, field in enumerate(fields, 1)]
+        fields = [replace(field, source=f"column_{number}") for number, field in enumerate(fields, 1)]
     return replace(staged, location=landing.location, object=found, fields=fields)
 
 
 def _as_in_files(task: Task, fields: list[Field], tables: list, format_: str) -> list[Field]:
     if not fields:
         return guessed_fields(task, tables)
-    return placed(task, fields, tables[0].column_names) if tables and format_ == "csv" else fields
+    return matched_to_header(task, fields, tables[0].column_names) if tables and format_ == "csv" else fields
 
 
 def _path(task: Task) -> str:
