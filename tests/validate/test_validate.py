@@ -185,7 +185,7 @@ def test_on_databricks_the_tables_share_their_statements(lake):
         sail.statements.clear()
         done = validate(lake.project, select_tables(lake.project), "second")
         assert sum("s_silver`." in statement for statement in sail.statements) == 1
-        assert len(sail.statements) == 5
+        assert len(sail.statements) == 4
     assert all(table.ok for table in done)
     assert [(table.table, table.results[-1].observed) for table in done] == [
         ("lots", "4"),

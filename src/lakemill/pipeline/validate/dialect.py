@@ -5,7 +5,7 @@ Its database has one table, `BATCH`, which stands for the rows that are being va
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any
@@ -39,11 +39,14 @@ class Rows:
     """Where an expectation's `other_table_name` is."""
 
 
+NO_ROWS = Rows("", {}, "")
+
+
 @dataclass
 class Session:
     warehouse: Warehouse
     prefetcher: Prefetcher | None
-    rows: Rows = field(default_factory=lambda: Rows("select 1 as one", {}, ""))
+    rows: Rows = NO_ROWS
     """What `BATCH` stands for."""
 
 
@@ -154,7 +157,9 @@ class WarehouseDialect(PGDialect):
         session = self.session
         source = f"FROM {session.warehouse.quote(BATCH)}"
         sql = statement.replace(source, f"FROM ({session.rows.query}) AS {BATCH}")
-        if session.prefetcher is None:
+        if session.rows is NO_ROWS:  # the data source is testing a connection that is already in use
+            cursor.give(iter([pa.record_batch({"one": [1]})]))
+        elif session.prefetcher is None:
             cursor.give(session.warehouse.batches(sql, parameters))
         else:
             aggregates = self._aggregates(statement, context.compiled.statement)

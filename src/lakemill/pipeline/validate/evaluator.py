@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
 
 class Evaluator:
     """A context in memory with one SQL data source. All tables take turns as its one asset, since each
-    further asset would cost a statement, and a rewrite of the data source's configuration."""
+    further asset would cost a rewrite of the data source's configuration."""
 
     def __init__(self, warehouse: Warehouse) -> None:
         self.prefetcher = None if warehouse.traits.is_embedded else Prefetcher(warehouse)
