@@ -151,11 +151,13 @@ def test_a_wrong_answer_fails_its_table_and_removes_nothing(lake, api):
         api,
         *(f"{name},api,{name}" for name in answers),
         "endless,api,endless,,,,paginator=offset",
+        "total,api,offsets,,,,paginator=offset; offset_param=from; data_selector=items; total_path=count",
         "unsigned,bare,all,,,,paginator=single_page",
         "cursor,api,all?since={cursor},incremental,Changed",
     )
     said = lake.cli("ingest", expect=1).output
     assert "/api/endless sent the same page twice" in said
+    assert "sent no number at total_path" in said and "n1" not in said
     assert "answered 401" in said and "Check the connection's option auth" in said
     assert 'No record has the field "Changed"' in said
 

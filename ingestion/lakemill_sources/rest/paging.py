@@ -56,7 +56,14 @@ class Guarded(paginators.BasePaginator):
 
     def update_state(self, response: Response, data: list[Any] | None = None) -> None:
         self._check_records(response)
-        self.inner.update_state(response, data)
+        try:
+            self.inner.update_state(response, data)
+        except ValueError:
+            # dlt's own message quotes the whole answer.
+            raise SourceError(
+                f"{path_of(response.url)} sent no number at total_path, or no flag at has_more_path."
+                " Correct that option, or remove it."
+            ) from None
         page = hashlib.sha256(to_json(data).encode()).digest()
         if self.has_next_page and (response.url in self.requested or (data and page == self.last_page)):
             raise SourceError(
