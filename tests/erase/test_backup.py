@@ -53,12 +53,13 @@ def test_an_empty_project_gets_every_table_back_and_goes_on_where_it_stopped(cli
     assert "seeds and models came from the backup" in empty.cli("restore", url).output
     fsspec.filesystem("memory").rm(url, recursive=True)
     restored = tables(empty.project.database)
+    del restored["ops.backups"], before["ops.backups"]
     assert restored == {name: rows for name, rows in before.items() if name in restored}
     assert {"ops.loads", "ops.migrations", "side.big"} < restored.keys()
     empty.cli("sync")
     empty.build()
     assert tables(empty.project.database, KEPT).items() <= before.items()
-    assert tables(empty.project.database).keys() == before.keys()
+    assert tables(empty.project.database).keys() == {*before, "ops.backups"}
     assert len(empty.rows("from side.seen")) == 3
 
     empty.write("in/doses/3.csv", "op,dose,visit,drug\n1,3,v2,tea\n")
@@ -77,7 +78,7 @@ def test_a_copy_that_an_erasure_could_not_reach_takes_the_list_of_a_later_backup
     wanted = tables(clinic.project.database, "_bronze$")
     for arguments in (("safe",), ("tape", "--erasures", tmp_path / "safe")):
         destroy(clinic)
-        clinic.cli("restore", tmp_path / arguments[0], *arguments[1:])
+        clinic.cli("restore", tmp_path / arguments[0], *arguments[1:], "--take-over")
         assert traces(clinic.root) == traces(tmp_path / arguments[0]) == []
         assert "Left out 3 erased rows" in clinic.cli("ingest").output
         assert tables(clinic.project.database, "_bronze$") == wanted
@@ -118,6 +119,23 @@ def test_damage_is_never_copied_over_a_backup(small, tmp_path, damage):
     small.cli("ingest")
     assert "left as it is" in small.cli("backup", tmp_path / "safe", expect=1).output
     assert manifest_of(tmp_path / "safe") == saved
+
+
+def test_a_restored_copy_leaves_the_backup_alone_until_it_takes_it_over(small, tmp_path):
+    safe = tmp_path / "safe"
+    small.cli("backup", safe)
+    saved = manifest_of(safe)
+    copy = Lake.create(tmp_path / "copy")
+    assert "--take-over" in copy.cli("restore", safe).output
+    assert "keeps the person" in copy.cli("erase", "d.t", "--key", "id=1", "--yes").output
+    assert "was restored from" in copy.cli("backup", safe, expect=1).output
+    copy.cli("backup", tmp_path / "its_own")
+    assert manifest_of(safe) == saved
+    small.cli("backup", safe)
+
+    assert "has 0 rows" in copy.cli("backup", safe, "--take-over").output
+    assert "belongs to another warehouse" in small.cli("backup", safe, expect=1).output
+    assert "that this warehouse lacks" in small.cli("backup", safe, "--take-over", expect=1).output
 
 
 def test_refusals_name_their_cause(small, tmp_path):

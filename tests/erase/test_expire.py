@@ -156,3 +156,59 @@ def test_spools_archives_and_ops_expire_and_loading_goes_on(lake):
     lake.cli("ingest")
     assert lake.rows("select id from d_bronze.doses order by 1") == [("a",), ("b",)]
     assert lake.rows("select n from e_bronze.calls order by 1") == [(1,), (2,)]
+
+
+def test_what_a_mart_or_a_later_change_needs_is_spared(lake):
+    lake.write("seeds/connections.csv", "connection,kind,location,options\ndrop,files,in,settle=0s\n")
+    lake.seed(
+        "d",
+        tables="""
+        table,connection,object,load,keys,order_by,history,options
+        prices,drop,prices.csv,full,item,at,scd2,retention=0s
+        sales,drop,sales.csv,full,,,,
+        stock,drop,stock/*.csv,incremental,item,at,,retention=0s
+        owners,drop,owners.csv,full,id,,,
+        cars,drop,cars.csv,full,car,,,retention=0s
+        """,
+        columns="table,column,type\nprices,at,date\nsales,at,date\nstock,at,integer\n",
+        rules="table,column,rule,argument\ncars,owner,references,owners.id\n",
+        marts="""
+        mart,kind,name,expression,on,as_of
+        takings,from,s,sales,,
+        takings,join,p,prices,item,s.at
+        takings,column,,s.at,,
+        takings,column,,p.price,,
+        """,
+    )
+    lake.write("in/sales.csv", "item,at\na,2020-04-15\na,2020-05-15\n")
+    lake.write("in/owners.csv", "id\nann\nbo\n")
+    for month in range(1, 6):
+        lake.write("in/prices.csv", f"item,at,price\na,2020-0{month}-01,{month}\n")
+        lake.write("in/cars.csv", f"car,owner,miles\nx,{'ann' if month < 3 else 'bo'},{month}\n")
+        lake.write(f"in/stock/{month}.csv", f"item,at\na,{month}\nb{month},0\n")
+        (lake.root / f"in/stock/{month - 2}.csv").unlink(missing_ok=True)
+        lake.cli("ingest")
+    lake.cli("run")
+    takings, prices = (
+        "select price from d_gold.takings order by 1",
+        "select distinct price from d_bronze.prices",
+    )
+    assert lake.rows(takings) == [("4",), ("5",)]
+    assert "d.takings" in lake.cli("expire").output
+    assert ("1",) not in lake.rows(prices)
+    assert lake.rows("select \"at\" from d_bronze.stock where item = 'a' order by 1") == [
+        ("3",),
+        ("4",),
+        ("5",),
+    ]
+    assert lake.rows("select distinct miles from d_bronze.cars order by 1") == [(m,) for m in "2345"]
+
+    for month in (4, 5):
+        lake.write(f"in/stock/{month}.csv", f"item,at\nb{month},0\n")
+    lake.write("in/owners.csv", "id\nann\n")
+    lake.cli("run")
+    assert lake.rows(takings) == [("4",), ("5",)]
+    assert lake.rows("select \"at\" from d_silver.stock where item = 'a'") == [(3,)]
+    assert lake.rows("select owner, miles from d_silver.cars") == [("ann", "2")]
+
+    assert "may change d.takings" in lake.cli("expire", "--dry-run", "--accept-change").output

@@ -58,11 +58,13 @@ def test_expiry_erasure_and_restore(lake, tmp_path, monkeypatch):
             lake.rows(f"create table {schema}.t using delta as select id, v from d_bronze.t")
 
         sail.statements.clear()
+        assert "d_bronze.t" in lake.cli("erase", "d.t", "--key", f"id={KEY}").output
         output = lake.cli("erase", "d.t", "--key", f"id={KEY}", "--leave", "theirs.t", "--yes").output
         assert "chose to leave, theirs.t" in output
         assert lake.rows("select id from d_dbt_test__audit.t") == [("b",)]
         assert lake.rows(bronze) == lake.rows("select id, v from d_silver.t") == [("b", "newer")]
         assert not any(KEY in sql.lower() for sql in sail.statements), "the query history would keep it"
+        assert not any(re.search("[0-9a-f]{64}", sql) for sql in sail.statements), "and a key too"
         vacuumed = {
             sql.removeprefix("vacuum ").replace("`", "")
             for sql in sail.statements
@@ -81,3 +83,9 @@ def test_expiry_erasure_and_restore(lake, tmp_path, monkeypatch):
         lake.cli("restore", url)
         assert "Left out 1 erased row" in lake.cli("ingest", "--reload").output
         assert lake.rows(bronze) == [("b", "newer")]
+
+        lake.write("in/t.csv", f"code,v\n{KEY},1\nb,newer\n")
+        lake.seed("d", tables="table,connection,object,keys,options\nt,drop,t.csv,code,columns=all\n")
+        assert "formerly id" in lake.cli("ingest", "--accept-shrink", expect=1).output
+        lake.seed("d", columns="table,column,source_column,formerly\nt,id,code,id\n")
+        assert "Left out 1 erased row" in lake.cli("ingest").output

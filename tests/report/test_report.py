@@ -2,8 +2,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from lakemill.governance.erasure.traces import remove_reports
 from lakemill.seeds import select_tables
-from lakemill.ui.report import gather, remove_reports
+from lakemill.ui.report import gather
 from lakemill.warehouse.duck import DuckWarehouse
 from tests.report.past import invent_past
 from tests.support.lake import Lake

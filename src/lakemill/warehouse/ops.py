@@ -85,7 +85,8 @@ TABLES = {
         },
         about="table",
         time="seen_at",
-        expires="true",
+        # Silver must know from which load a column exists.
+        expires="change <> 'added'",
         is_core=True,
     ),
     "builds": OpsTable(
@@ -112,7 +113,7 @@ TABLES = {
         time="built_at",
         expires="true",
         keeps_latest="domain, table_name, status",
-        quotes={"message": "true"},
+        quotes={"message": "status <> 'built'"},
         is_core=True,
     ),
     "violations": OpsTable(
@@ -243,7 +244,22 @@ TABLES = {
         {"domain": "text", "entry": "integer", "at": "timestamptz", "made": "json", "format": "integer"},
         time="at",
     ),
-    "backups": OpsTable({"location": "text", "status": "text", "logged_at": "timestamptz"}, time="logged_at"),
+    "backups": OpsTable(
+        {"location": "text", "status": "text", "logged_at": "timestamptz", "owner": "text"}, time="logged_at"
+    ),
+    "masks": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "run_id": "text",
+            "logged_at": "timestamptz",
+            "masks": "json",
+        },
+        about="table",
+        time="logged_at",
+        expires="true",
+        keeps_latest="domain, table_name",
+    ),
     "erasures": OpsTable(
         {
             "erasure": "text",
@@ -328,7 +344,17 @@ def is_lasting(name: str) -> bool:
     return name not in VIEWS and not name.startswith(LOCK_PREFIX)
 
 
-def clear_quotes(warehouse: Warehouse, models: Collection[str], note: str) -> list[str]:
+def quoting_models(warehouse: Warehouse) -> set[str]:
+    """The models of which `ops` has rows that may quote values."""
+    queries = [
+        f"select distinct {table.model} as model from ops.{name}"
+        for name, table in existing(warehouse).items()
+        if table.quotes and table.about
+    ]
+    return {row["model"] for row in warehouse.rows(" union all ".join(queries))}
+
+
+def clear_quotes(warehouse: Warehouse, models: Collection[str], note: str, but_run: str = "") -> list[str]:
     """Put the note in place of all that may quote these models' values. Gives the tables searched."""
     tables = {name: table for name, table in existing(warehouse).items() if table.quotes and table.about}
     for name, table in tables.items():
@@ -336,8 +362,9 @@ def clear_quotes(warehouse: Warehouse, models: Collection[str], note: str) -> li
             quoted = warehouse.quote(column)
             warehouse.execute(
                 f"update ops.{name} set {quoted} = ?"
-                f" where {table.is_about(warehouse, models)} and {quoted} not in ('', ?) and ({condition})",
-                [note, note],
+                f" where {table.is_about(warehouse, models)} and {quoted} not in ('', ?) and ({condition})"
+                " and coalesce(run_id, '-') <> ?",
+                [note, note, but_run],
             )
     return list(tables)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lakemill.project import Project
-from lakemill.warehouse import Warehouse, WarehouseError, connect
+from lakemill.warehouse import Warehouse, WarehouseError, connect, traits
 
 RETENTION = ("delta.deletedFileRetentionDuration", "delta.logRetentionDuration")
 NO_TIME = "interval 0 hours"
@@ -21,6 +21,8 @@ def copy_database(warehouse: Warehouse, file: Path, *, rows: bool) -> None:
 
 def rewrite_file(project: Project) -> None:
     """DuckDB only marks blocks as free, so the live rows move to a new file, which replaces the old."""
+    if not traits(project).is_embedded:
+        return
     folder = project.database.with_suffix(".rewriting")
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700)
@@ -42,6 +44,22 @@ def rewrite_file(project: Project) -> None:
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     shutil.rmtree(f"{project.database}.tmp", ignore_errors=True)
+
+
+def purge(warehouse: Warehouse, tables: Iterable[tuple[str, str]]) -> None:
+    """Delete the older versions of those that are stored tables. For DuckDB, see `rewrite_file`."""
+    if not warehouse.traits.is_embedded:
+        stored = stored_tables(warehouse).intersection(tables)
+        vacuum(warehouse, [warehouse.table(*name) for name in sorted(stored)])
+
+
+def stored_tables(warehouse: Warehouse) -> set[tuple[str, str]]:
+    rows = warehouse.rows(
+        "select table_schema, table_name from information_schema.tables"
+        " where table_type not in ('VIEW', 'FOREIGN', 'LOCAL TEMPORARY')"
+        " and table_schema <> 'information_schema'"
+    )
+    return {(row["table_schema"], row["table_name"]) for row in rows}
 
 
 def vacuum(warehouse: Warehouse, tables: Iterable[str]) -> None:

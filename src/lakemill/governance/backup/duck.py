@@ -21,6 +21,8 @@ Part = dict[str, Any]
 
 
 class Parquet:
+    """Each method gives what the manifest must say of its work."""
+
     def __init__(self, warehouse: Warehouse, location: Location, scratch: Path) -> None:
         self.warehouse, self.location, self.scratch = warehouse, location, scratch
 
@@ -29,15 +31,17 @@ class Parquet:
         found = self._tables("current_database()")
         return [(schema, name) for schema, name in found if not schema.endswith(BUILT)]
 
-    def save_table(self, schema: str, name: str) -> list[Part]:
+    def save_table(self, schema: str, name: str) -> Manifest:
         columns = self.warehouse.columns(schema, name)
         # Parquet has no integer of 128 bits, and DuckDB would write a double.
         wide = [self.warehouse.quote(column) for column, type_ in columns.items() if type_ == "decimal(38,0)"]
         replaced = f" replace ({', '.join(f'cast({c} as varchar) as {c}' for c in wide)})" if wide else ""
-        return [{"file": self._export(f"select *{replaced} from {self.warehouse.table(schema, name)}")}]
+        file = self._export(f"select *{replaced} from {self.warehouse.table(schema, name)}")
+        return {"parts": [{"file": file}]}
 
-    def save_bronze(self, bronze: Bronze, loads: dict[int, list[int]], earlier: list[Part]) -> list[Part]:
+    def save_bronze(self, bronze: Bronze, loads: dict[int, list[int]], saved: Manifest) -> Manifest:
         """`loads` counts the rows and retractions of each load, by which a changed range is known."""
+        earlier = saved.get("parts", [])
         ranges = [(part["after"], part["upto"]) for part in earlier]
         after, rows = ranges[-1][1] if ranges else 0, 0
         for load in sorted(load for load in loads if load > after):
@@ -56,17 +60,17 @@ class Parquet:
                 )
                 part = {"after": after, "upto": upto, "counts": counts, "file": file}
             parts.append(part)
-        return parts
+        return {"parts": parts}
 
-    def save_catalogue(self) -> str:
-        """A database with no rows: the schemas, tables, views, sequences and macros that no run builds."""
+    def finish(self, tables: list[dict[str, Any]], earlier: Manifest, *, purge: bool) -> Manifest:
+        """Saves an empty database with the schemas, tables, views and the like that no run builds."""
         file = self.scratch / "catalogue.duckdb"
         copy_database(self.warehouse, file, rows=False)
         for schema, name in self._tables("'copied'"):
             if schema.endswith(BUILT):
                 self.warehouse.execute(f"drop table copied.{self.warehouse.table(schema, name)}")
         self.warehouse.execute("detach copied")
-        return self.location.put(file)
+        return {"catalogue": self.location.put(file)}
 
     def _tables(self, database: str) -> list[tuple[str, str]]:
         query = f"select schema_name, table_name from duckdb_tables() where database_name = {database}"

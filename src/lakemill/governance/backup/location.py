@@ -22,6 +22,7 @@ FORMAT = 1
 SECTION = ("lakemill", "backup")
 _MANIFEST = re.compile(r"manifest-(\d{8})\.json")
 _FILE = re.compile(r"[0-9a-f]{64}")
+_CLONE = re.compile(r"delta/\w+/\w+")
 
 Manifest = dict[str, Any]
 
@@ -49,8 +50,8 @@ class Location:
         with self._explained():
             self.fs, root = fsspec.core.url_to_fs(self.url, **options)
             self.fs.invalidate_cache()
-        self.root, self.is_local = root.rstrip("/"), isinstance(self.fs, LocalFileSystem)
-        if self.is_local and any(
+        self.root, self.is_on_disk = root.rstrip("/"), isinstance(self.fs, LocalFileSystem)
+        if self.is_on_disk and any(
             Path(root).is_relative_to(own) for own in (project.store.parent, project.work.parent)
         ):
             raise UsageError(f"{self.url} would be lost with the warehouse. Choose a place outside it.")
@@ -107,6 +108,9 @@ class Location:
         with self._explained():
             for name in (*earlier, *(f"files/{name}" for name in stale)):
                 self.fs.rm_file(f"{self.root}/{name}")
+            for folder in filter(_CLONE.fullmatch, manifest.get("retired", ())):
+                if self.fs.exists(f"{self.root}/{folder}"):
+                    self.fs.rm(f"{self.root}/{folder}", recursive=True)
 
     def _manifests(self) -> list[str]:
         return sorted(filter(_MANIFEST.fullmatch, self._listed("")), reverse=True)
@@ -122,15 +126,15 @@ class Location:
         """A file takes its name only once it is whole."""
         path = f"{self.root}/{name}"
         with self._explained():
-            if self.is_local:
+            if self.is_on_disk:
                 Path(self.root).mkdir(mode=0o700, parents=True, exist_ok=True)
             self.fs.makedirs(path.rpartition("/")[0], exist_ok=True)
             yield f"{path}.part"
-            if self.is_local:
+            if self.is_on_disk:
                 with Path(f"{path}.part").open("r+b") as file:
                     os.fsync(file.fileno())
             self.fs.mv(f"{path}.part", path)
-            if self.is_local:
+            if self.is_on_disk:
                 # Or a power cut could keep the deletion of the old files, and lose the new names.
                 sync_folder(Path(path).parent)
 

@@ -36,7 +36,7 @@ def restore(project: Project, location: Location, newer: Location | None = None)
         warehouse = duck.DuckWarehouse(file)
         try:
             _take_erasures(warehouse, project, newer, erasures)
-            known.record(warehouse, location.url)
+            known.disown(warehouse, location.url)
         finally:
             warehouse.close()
         for suffix in (".wal", ""):
@@ -50,7 +50,7 @@ def restore(project: Project, location: Location, newer: Location | None = None)
         for name in (name for name in names if name != ("ops", "loads")):
             delta.restore_table(remote, location, *name)
         _take_erasures(remote, project, newer, erasures)
-        known.record(remote, location.url)
+        known.disown(remote, location.url)
         delta.restore_table(remote, location, "ops", "loads")
     return Restored(manifest, has_definitions, kept)
 

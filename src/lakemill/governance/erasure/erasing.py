@@ -1,33 +1,34 @@
 """Composes an erasure. Once its digests are stored, every step works from them alone and can be repeated."""
 
 from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from lakemill.errors import LakemillError, UsageError
+from lakemill.errors import LakemillError
 from lakemill.governance.backup import known
 from lakemill.governance.backup.location import Location
 from lakemill.governance.backup.saving import back_up
 from lakemill.governance.erasure.downstream import former_copies, rebuild, tables_of
+from lakemill.governance.erasure.edits import fingerprint, renewals
 from lakemill.governance.erasure.elsewhere import occurrences
+from lakemill.governance.erasure.log import require_warehouse, waive
 from lakemill.governance.erasure.registry import Key, Registry
-from lakemill.governance.erasure.registry.stored import Erasure
+from lakemill.governance.erasure.registry.filters import MENTION, QUOTE, SEEDS, TOMBSTONES
 from lakemill.governance.erasure.removal import Counts, Removal
 from lakemill.governance.erasure.subject import Finder, Request
-from lakemill.governance.erasure.traced import Traced, table_meant, with_dependants
-from lakemill.governance.erasure.traces import clear_ops, clear_scratch
+from lakemill.governance.erasure.traced import Traced, all_tables, table_meant, with_dependants
+from lakemill.governance.erasure.traces import clear_ops, clear_scratch, remove_reports
 from lakemill.governance.erasure.unlisted_files import unlisted_files
 from lakemill.governance.erasure.unlisted_tables import Name, Remains, UnlistedTables, unlisted_roles
 from lakemill.pipeline.run.identity import new_run_id
 from lakemill.pipeline.run.progress import Show
 from lakemill.project import Project
 from lakemill.seeds import select_tables
-from lakemill.seeds.records import Selection
+from lakemill.seeds.records import Seeds, Selection
 from lakemill.seeds.sync import refresh_macros, sync
-from lakemill.ui.report import remove_reports
-from lakemill.warehouse import connect, ops, traits, warehouse_exists
+from lakemill.warehouse import Warehouse, connect, ops
 from lakemill.warehouse.bronze import bronze_tables, without_loads
-from lakemill.warehouse.lock import exclusive
-from lakemill.warehouse.purge import rewrite_file, vacuum
+from lakemill.warehouse.purge import purge, rewrite_file
 from lakemill_sources.contract import SourceError
 
 
@@ -47,6 +48,10 @@ class Erased:
     """The places that only the user can clear. They keep it from finishing too."""
     left: list[str] = field(default_factory=list)
     """Those of them that the user chose to leave."""
+    waived: list[str] = field(default_factory=list)
+    """The tables and columns that no longer stop a load."""
+    not_ours: list[str] = field(default_factory=list)
+    """The backups of the warehouse that this one was restored from."""
 
     @property
     def obstacles(self) -> list[str]:
@@ -54,23 +59,36 @@ class Erased:
 
 
 def erase(
-    project: Project, request: Request | None, show: Show, *, dry_run: bool, leave: Collection[str] = ()
+    project: Project,
+    request: Request | None,
+    show: Show,
+    *,
+    dry_run: bool,
+    again: bool = False,
+    leave: Collection[str] = (),
 ) -> Erased:
-    """Start this erasure, and finish it along with any that was cut short."""
-    _require_warehouse(project)
+    """Start this erasure, and finish it along with any that was cut short.
+
+    `again` takes the rows that edited seeds give the values of earlier erasures.
+    """
+    require_warehouse(project)
     refresh_macros(project)
     job = _Job(project, select_tables(project), show, leave)
     with without_loads(project, list(job.selection.domains)):
+        _require_moved(project, job.selection.seeds)
         sync(project, job.selection)
         if request:
             job.start(request, dry_run)
+        if again:
+            job.reopen(dry_run)
         if not dry_run:
+            job.erased.waived = waive(project, job.selection.seeds, leave)
             job.finish()
     return job.erased
 
 
-def finish_restored(project: Project, location: Location, show: Show) -> int:
-    """Apply the erasures that a restored warehouse has not been through, to it and to its backup."""
+def finish_restored(project: Project, show: Show) -> int:
+    """Apply the erasures that a restored warehouse has not been through."""
     with connect(project) as warehouse:
         registry = Registry(warehouse)
         due = [name for name in registry.unfinished if registry.erasures[name]["status"] == "started"]
@@ -79,36 +97,32 @@ def finish_restored(project: Project, location: Location, show: Show) -> int:
             registry.log(warehouse, name, "finished")
     if due:
         refresh_macros(project)
-        left = {place for name in due for place in registry.erasures[name]["left_in"].split("|")}
+        left = {place for name in due for place in registry.left_in(name)}
         job = _Job(project, select_tables(project), show, left)
-        job.finish(restored_from=location)
+        job.finish(is_built=False)
         if job.erased.obstacles:
             advice = "Restored, but an erasure is unfinished. Mend that, and run `lakemill erase --finish`."
             raise LakemillError("\n".join([*job.erased.obstacles, advice]))
     return len(due)
 
 
-def listed(project: Project) -> list[Erasure]:
-    with connect(project, read_only=True) as warehouse:
-        return list(Registry(warehouse).erasures.values())
-
-
-def lift(project: Project, name: str) -> None:
-    _require_warehouse(project)
-    with exclusive(project), connect(project) as warehouse:
-        registry = Registry(warehouse)
-        if name not in registry.erasures:
-            raise UsageError(f'There is no erasure "{name}". `lakemill erase --list` shows them.')
-        if name in registry.unfinished:
-            raise LakemillError("That erasure is half done. Run `lakemill erase --finish` first.")
-        registry.lift(warehouse, name)
-
-
-def _require_warehouse(project: Project) -> None:
-    if not warehouse_exists(project):
-        raise LakemillError("There is no warehouse yet. Run `lakemill run` first.")
+def _require_moved(project: Project, seeds: Seeds) -> None:
+    """Until a renamed table has moved, its silver table and its files are where no erasure looks."""
+    listed = {(table.domain, table.name) for table in all_tables(seeds)}
+    renamed = {
+        t.formerly: (t.domain, t.name) for t in all_tables(seeds) if t.formerly and t.formerly not in listed
+    }
+    if not renamed:
+        return
     with connect(project) as warehouse:
-        ops.known_format(warehouse)
+        rows = warehouse.rows_if_there("ops", "loads", "select distinct domain, table_name from ops.loads")
+        recorded = {(row["domain"], row["table_name"]) for row in rows}
+        for old, new in renamed.items():
+            if old in recorded and (new not in recorded or warehouse.columns(f"{old[0]}_bronze", old[1])):
+                raise LakemillError(
+                    f"{'.'.join(old)} has a new name, and has not moved yet, so nothing was erased."
+                    " Run `lakemill ingest` first."
+                )
 
 
 @dataclass
@@ -121,7 +135,7 @@ class _Job:
     erased: Erased = field(default_factory=Erased)
 
     def start(self, request: Request, dry_run: bool) -> None:
-        from lakemill.pipeline.build.tracing import models_onward, trace_queries
+        from lakemill.pipeline.build.tracing import trace_queries
 
         project, seeds, erased = self.project, self.selection.seeds, self.erased
         root = table_meant(seeds, request.table)
@@ -129,7 +143,7 @@ class _Job:
         self.show("Reading the rules", 0, 0)
         traces = trace_queries(project, self.selection, related)
         self.show("Finding the rows", 0, 0)
-        with connect(project, read_only=dry_run) as warehouse:
+        with connect(project, read_only=dry_run) as warehouse, ExitStack() as stack:
             bronze, registry = bronze_tables(warehouse), Registry(warehouse)
             tables = {
                 model: Traced(table, stored, traces[model])
@@ -138,38 +152,69 @@ class _Job:
             }
             if root.model not in tables:
                 raise LakemillError(f"{request.table} has not been loaded. Run `lakemill ingest` first.")
-            key = registry.key or (Key.throwaway() if dry_run else Key.keep(warehouse))
+            key = registry.key or (
+                stack.enter_context(Key.throwaway(warehouse)) if dry_run else Key.keep(warehouse)
+            )
             subject = Finder(warehouse, key, registry, tables).find(tables[root.model], request)
             removal = Removal(project, warehouse, key, list(subject.filters.values()), seeds)
             erased.keys, erased.referencing = subject.keys, subject.referencing
             domains = {table.domain for table in (*related.values(), *removal.tables)}
             erased.elsewhere = occurrences(removal, subject.values, domains)
-            if not dry_run:
-                about = {"domain": root.domain, "table_name": root.name, "columns": "|".join(subject.columns)}
-                registry.start(warehouse, {"erasure": self.run_id, **about}, removal.filters)
+            if dry_run:
+                self._foresee(removal, {(root.domain, root.name)})
                 return
-            erased.backups = known.locations(warehouse)
-            onward = models_onward(project, self.selection, [table.model for table in removal.tables])
-            erased.onward = _spelled(onward)
-            unlisted = self._unlisted(removal, {(root.domain, root.name)})
-            self._remove(unlisted, dry_run=True)
-            rebuilt = {(f"{domain}_gold", name) for domain, _, name in (m.partition("__") for m in onward)}
-            self._search(unlisted, rebuilt)
+            for model, each in subject.filters.items():
+                table, stored = tables[model].table, tables[model].bronze
+                each.digests[SEEDS] = {fingerprint(seeds, table, stored, each, list(each.digests))}
+            about = {"domain": root.domain, "table_name": root.name, "columns": "|".join(subject.columns)}
+            registry.start(warehouse, {"erasure": self.run_id, **about}, removal.filters)
 
-    def finish(self, restored_from: Location | None = None) -> None:
+    def reopen(self, dry_run: bool) -> None:
+        self.show("Reading the rules", 0, 0)
+        due = [renewal for renewal in renewals(self.project, self.selection) if renewal.rows]
+        with connect(self.project, read_only=dry_run) as warehouse:
+            registry = Registry(warehouse)
+            if not (key := registry.key):
+                return
+            for renewal in due:
+                renewal.learn_spellings(warehouse, key)
+            if dry_run:
+                filters = [renewal.erasure_filter for renewal in due]
+                removal = Removal(self.project, warehouse, key, filters, self.selection.seeds)
+                self._foresee(removal, {each.name for each in filters})
+                return
+            for renewal in due:
+                # First, or a crash would leave the rows in bronze and nothing that says so.
+                for name in filter(None, renewal.digests):
+                    registry.log(warehouse, name, "started")
+                renewal.adopt(warehouse, registry)
+
+    def _foresee(self, removal: Removal, named: Collection[Name]) -> None:
+        from lakemill.pipeline.build.tracing import models_onward
+
+        if not (models := [table.model for table in removal.tables]):
+            return
+        self.erased.backups = known.locations(removal.warehouse)
+        self.erased.not_ours = known.locations(removal.warehouse, known.RESTORED)
+        onward = models_onward(self.project, self.selection, models)
+        self.erased.onward = _spelled(onward)
+        unlisted = self._unlisted(removal, named)
+        self._remove(unlisted, dry_run=True)
+        self._search(unlisted, {(f"{d}_gold", name) for d, _, name in (m.partition("__") for m in onward)})
+
+    def finish(self, *, is_built: bool = True) -> None:
         with connect(self.project) as warehouse:
             registry = Registry(warehouse)
             self.erased.erasures = registry.unfinished
-            backups = [restored_from.url] if restored_from else known.locations(warehouse)
-        if started := [
-            name for name in registry.unfinished if registry.erasures[name]["status"] == "started"
-        ]:
-            self._erase(registry, started, is_built=not restored_from)
+            backups = known.locations(warehouse)
+            self.erased.not_ours = known.locations(warehouse, known.RESTORED) if registry.unfinished else []
+        if started := [n for n in registry.unfinished if registry.erasures[n]["status"] == "started"]:
+            self._erase(registry, started, is_built=is_built)
         # Even an unfinished one has left bronze, which is what a backup holds.
         for url in backups if registry.unfinished else ():
             self.show("Updating a backup", 0, 0)
             try:
-                back_up(self.project, Location(self.project, url), must_exist=True)
+                back_up(self.project, Location(self.project, url), after_erasure=True)
             except LakemillError as error:
                 self.erased.troubles.append(
                     f"{error} If it is gone for good: `lakemill backup --forget {url}`."
@@ -212,21 +257,26 @@ class _Job:
         with connect(project) as warehouse:
             removal.warehouse = warehouse
             self._search(unlisted, built)
+            mentions = registry.of_kind(MENTION, QUOTE)
+            quoting = self._may_quote(warehouse, models)
+            tables |= {("ops", name) for name in clear_ops(warehouse, registry.key, mentions, quoting)}
             if not self.erased.obstacles:
                 registry.forget_identifiers(warehouse)
-            tables |= {
-                ("ops", name) for name in clear_ops(warehouse, registry.key, registry.mentions, models)
-            }
-            if not traits(project).is_embedded:
-                vacuum(
-                    warehouse, [warehouse.table(*name) for name in sorted(tables) if warehouse.columns(*name)]
-                )
-        if traits(project).is_embedded:
-            rewrite_file(project)
+                tables.add((ops.PRIVATE, TOMBSTONES))
+            purge(warehouse, tables)
+        rewrite_file(project)
         remove_reports(project)
         clear_scratch(project)
         if not self.erased.obstacles:
             self._log(registry, names, "erased")
+
+    def _may_quote(self, warehouse: Warehouse, models: set[str]) -> set[str]:
+        """These, and what may once have read them: their domains' marts, and all that left the seeds."""
+        domains, seeds = {model.partition("__")[0] for model in models}, self.selection.seeds
+        apart = {table.model for table in all_tables(seeds)}
+        for name, domain in seeds.domains.items():
+            apart |= {f"{name}__{m}" for m in (*domain.marts, *domain.hand_written) if name not in domains}
+        return models | (ops.quoting_models(warehouse) - apart)
 
     def _unlisted(self, removal: Removal, named: Collection[Name]) -> UnlistedTables:
         roles = unlisted_roles(removal, tables_of(self.project, self.selection, "resource_type:snapshot"))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lakemill.governance.erasure.registry import ErasureFilter, Key, Probe
+from lakemill.governance.erasure.registry.filters import QUOTE
 from lakemill.seeds.names import snake_case
 from lakemill.warehouse import Warehouse
 
@@ -107,11 +108,13 @@ class Cells:
                     identifiers[probe] |= digests
             elif _TELLING.match(row["found"]):
                 identifiers[FACT].add(self.key.digest([row["found"]]))
+            if _TELLING.match(row["found"]) and (mention := self.key.mention(row["found"])):
+                identifiers[QUOTE].add(mention)
         return identifiers
 
     def matches(self, identifiers: Identifiers) -> Matches | None:
         """None if no cell has any of the identifiers."""
-        names = [probe for probe in sorted(identifiers) if probe != FACT]
+        names = [probe for probe in sorted(identifiers) if probe not in (FACT, QUOTE)]
         alike = {probe: [columns for columns, _ in self._named(probe.columns)] for probe in names}
         singles = [(column,) for column in self.types]
         found = self._found(

@@ -3,10 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from lakemill.governance.erasure.identifiers import Cells, Identifiers, naming_columns, telling_columns
 from lakemill.governance.erasure.registry import ErasureFilter, Key, Rows
 from lakemill.governance.erasure.registry.filters import IDENTIFIERS, Matcher
+from lakemill.governance.erasure.registry.routes import Route, routes
 from lakemill.governance.erasure.registry.stores import sweep
 from lakemill.governance.erasure.traced import all_tables
 from lakemill.kinds.sharepoint import sweep_documents
@@ -30,13 +32,22 @@ class Removal:
     concerned: list[tuple[str, str]] = field(default_factory=list)
     """The domain and name of each bronze table that was searched."""
 
+    @cached_property
+    def routes(self) -> list[Route]:
+        tables = {(table.domain, table.name): table for table in all_tables(self.seeds)}
+        # A restored warehouse may be from before a rename.
+        owners = {table.formerly: table for table in tables.values() if table.formerly} | tables
+        return [
+            route
+            for table in tables.values()
+            for erasure_filter in self.filters
+            for feed in table.feeds
+            for route in routes(erasure_filter, table, feed, owners.get(erasure_filter.name))
+        ]
+
     @property
     def tables(self) -> list[Table]:
-        return [
-            table
-            for table in all_tables(self.seeds)
-            if any(erasure_filter.source_for(feed) for erasure_filter in self.filters for feed in table.feeds)
-        ]
+        return list({route.table.model: route.table for route in self.routes}.values())
 
     def identifiers(self, named: Collection[tuple[str, str]]) -> Identifiers:
         """Those that the filters have, and those of the rows that are yet to be removed.
@@ -71,31 +82,33 @@ class Removal:
             self.concerned.append((bronze.domain, bronze.table))
             self.remove(bronze, query, run_id, dry_run=dry_run)
         for feed in (feed for table in self.tables for feed in table.feeds):
-            self.counts |= sweep(self.project, feed, self.key, self.filters, dry_run=dry_run)
+            own = [route for route in self.routes if route.feed is feed]
+            self.counts |= sweep(self.project, feed, self.key, own, dry_run=dry_run)
             if not dry_run:
                 sweep_documents(self.project, self.warehouse, feed)
         return self.counts
 
     def _searched(self) -> Iterator[tuple[Bronze, str]]:
-        listed = {(table.domain, table.name): table for table in self.tables}
-        for name, bronze in bronze_tables(self.warehouse).items():
-            if query := self.erased_rows(bronze, listed.get(name)):
+        stored = bronze_tables(self.warehouse)
+        for bronze in stored.values():
+            if query := self.erased_rows(bronze, stored.keys()):
                 yield bronze, query
 
-    def erased_rows(self, bronze: Bronze, table: Table | None) -> str:
-        """A query for the ids; blank if no filter concerns the table."""
-        queries = []
-        for erasure_filter in self.filters:
-            sources = {
-                f.source: name
-                for f in (table.feeds if table else ())
-                if (name := erasure_filter.source_for(f))
-            }
-            is_own = (erasure_filter.domain, erasure_filter.table) == (bronze.domain, bronze.table)
-            if is_own or sources:
-                rows = Rows(bronze.relation, bronze.entries, None if is_own else sources)
-                queries.append(Matcher(self.warehouse, self.key, erasure_filter, rows).erased_rows())
-        return " union all ".join(queries)
+    def erased_rows(self, bronze: Bronze, loaded: Collection[tuple[str, str]]) -> str:
+        """A query for the ids; blank if no filter concerns the table. `loaded` are all of bronze's tables."""
+        name, rows = (bronze.domain, bronze.table), Rows(bronze.relation, bronze.entries)
+        # These take in the sources that have left the seeds too.
+        matchers = [
+            Matcher(self.warehouse, self.key, each, rows) for each in self.filters if each.name == name
+        ]
+        for route in self.routes:
+            now = (route.table.domain, route.table.name)
+            is_plain = (
+                route.erasure_filter.name == name and route.source == route.feed.source and not route.moved
+            )
+            if name == (now if now in loaded else route.table.formerly) and not is_plain:
+                matchers += route.matchers(self.warehouse, self.key, bronze.relation, bronze.entries)
+        return " union all ".join(matcher.erased_rows() for matcher in matchers)
 
     def remove(self, bronze: Bronze, query: str, run_id: str, *, dry_run: bool) -> None:
         """Take the rows whose ids the query gives out of all three layers."""

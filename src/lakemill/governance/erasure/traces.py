@@ -48,7 +48,7 @@ def _clear_positions(warehouse: Warehouse, key: Key, mentions: Collection[str], 
 
 
 def clear_scratch(project: Project) -> None:
-    """dlt's working files, and what dbt logs and compiles. An engine's error quotes the value that it met."""
+    """dlt's working files, what dbt compiles, the web app's copies, and the logs."""
     for folder in (project.work / name for name in ("landing", "preview", "publish", "dbt", "backup")):
         if folder.exists():
             shutil.rmtree(folder)
@@ -60,9 +60,16 @@ def clear_scratch(project: Project) -> None:
             raise LakemillError(
                 "The web app has a copy of the warehouse open. Stop it, then run `lakemill erase --finish`."
             ) from None
+    clear_logs(project)
+
+
+def clear_logs(project: Project) -> None:
+    """What dbt logs, and the last alerts. An error may quote the value that it met."""
     for file in (project.root / "logs").glob("dbt.log*"):
         # dbt may still have it open, and Windows would then refuse to delete it.
         file.write_bytes(b"")
+    for file in project.work.glob("*_alerts.json"):
+        file.unlink()
     (project.root / "target" / "run_results.json").unlink(missing_ok=True)
 
 

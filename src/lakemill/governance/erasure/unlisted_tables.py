@@ -9,16 +9,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lakemill.governance.erasure.identifiers import Cells, Identifiers
-from lakemill.governance.erasure.registry import ErasureFilter
+from lakemill.governance.erasure.registry.fields import folded
+from lakemill.governance.erasure.registry.routes import Route
 from lakemill.governance.erasure.removal import Removal
 from lakemill.governance.erasure.traced import all_tables, with_dependants
 from lakemill.kinds import kind_of
 from lakemill.kinds.table import name_parts
 from lakemill.secrets import Secrets
-from lakemill.seeds.names import snake_case
 from lakemill.seeds.records import Feed, Seeds
 from lakemill.warehouse import Warehouse, WarehouseError
 from lakemill.warehouse.bronze import bronze_tables
+from lakemill.warehouse.purge import stored_tables
 from lakemill.warehouse.salt import SCHEMA
 
 Name = tuple[str, str]
@@ -28,11 +29,6 @@ Remains = dict[str, str]
 """By place, why the person may still be there and what to do."""
 
 LAYERS = ("bronze", "silver", "quarantine", "gold")
-_STORED = """
-select table_schema, table_name from information_schema.tables
-where table_type not in ('VIEW', 'FOREIGN', 'LOCAL TEMPORARY') and table_schema <> 'information_schema'
-order by table_schema, table_name
-"""
 
 
 @dataclass
@@ -71,7 +67,7 @@ class UnlistedTables:
             except WarehouseError as error:
                 found[".".join(name)] = f"could not be searched: {error}"
                 continue
-            if not count or (name in rebuilt and _folded(name) not in stubborn()):
+            if not count or (name in rebuilt and _lowered(name) not in stubborn()):
                 continue
             if role == "record":
                 found[".".join(name)] = f"has {_rows(count)} that may be theirs. Delete those that are."
@@ -113,26 +109,20 @@ class UnlistedTables:
         warehouse = self.removal.warehouse
         columns = next(warehouse.batches(f"select * from {relation} limit 0")).schema.names
         cells = Cells(warehouse, self.removal.key, relation, dict.fromkeys(columns, "text"))
-        tests = [
-            test
-            for erasure_filter in self.removal.filters
-            for test in self._spelled(erasure_filter, feed, columns)
-        ]
+        own = [route for route in self.removal.routes if route.feed is feed]
+        tests = [test for route in own for test in self._spelled(route, columns)]
         if matches := cells.matches(self.identifiers):
             tests.append(matches.any)
         return cells.count(f"({' or '.join(tests)})") if tests else 0
 
-    def _spelled(self, erasure_filter: ErasureFilter, feed: Feed, columns: list[str]) -> Iterator[str]:
+    def _spelled(self, route: Route, columns: list[str]) -> Iterator[str]:
         """Conditions on the source's own spellings. They find a key that another source uses too."""
-        warehouse, source = self.removal.warehouse, erasure_filter.source_for(feed)
-        if not source:
-            return
-        cast = {snake_case(c): f"cast({warehouse.quote(c)} as {warehouse.sql_type('text')})" for c in columns}
-        known = {"_source": warehouse.literal(source)}
-        for name, column in erasure_filter.columns.items():
-            field, path = column["fields"].get(source, ("", ""))
-            if field and not path and snake_case(field) in cast:
-                known[name] = cast[snake_case(field)]
+        warehouse, erasure_filter = self.removal.warehouse, route.erasure_filter
+        cast = {folded(c): f"cast({warehouse.quote(c)} as {warehouse.sql_type('text')})" for c in columns}
+        known = {"_source": warehouse.literal(route.source)}
+        for column in route.places:
+            if found := [cast[name] for name in map(folded, route.names(column)) if name in cast]:
+                known[column] = found[0]
         for probe in erasure_filter.probes("raw"):
             if known.keys() >= set(probe.columns):
                 digest = self.removal.key.digest_sql(warehouse, [known[name] for name in probe.columns])
@@ -150,8 +140,8 @@ def unlisted_roles(removal: Removal, snapshots: Callable[[], Collection[Name]]) 
         (f"{name}_gold", model) for name, domain in seeds.domains.items() for model in domain.hand_written
     }
     roles: dict[Name, Role] = {}
-    for row in warehouse.rows(_STORED):
-        name = schema, _ = row["table_schema"], row["table_name"]
+    for name in sorted(stored_tables(warehouse)):
+        schema = name[0]
         if schema in ("ops", SCHEMA) or name in listed:
             continue
         if name in models:
@@ -163,7 +153,7 @@ def unlisted_roles(removal: Removal, snapshots: Callable[[], Collection[Name]]) 
         elif schema.endswith("dbt_test__audit"):
             roles[name] = "derived"
         else:
-            is_ours = _folded(name) not in sources and _folded(name) in snapshots()
+            is_ours = _lowered(name) not in sources and _lowered(name) in snapshots()
             roles[name] = "record" if is_ours else "foreign"
     return roles
 
@@ -204,7 +194,7 @@ def _source_name(removal: Removal, feed: Feed) -> list[str]:
     return name_parts(Secrets(removal.project).location(feed.connection), feed)
 
 
-def _folded(name: Name) -> Name:
+def _lowered(name: Name) -> Name:
     return name[0].lower(), name[1].lower()
 
 

@@ -7,6 +7,7 @@ from lakemill.errors import LakemillError
 from lakemill.governance.retention import Expired
 from lakemill.governance.retention.bronze import Expiry
 from lakemill.governance.retention.ops import expire_ops
+from lakemill.governance.retention.readers import history_readers
 from lakemill.governance.retention.stores import expire_stores
 from lakemill.kinds.sharepoint import sweep_documents
 from lakemill.pipeline.run.identity import new_run_id
@@ -21,13 +22,20 @@ from lakemill_sources.contract import SourceError
 
 
 def expire(
-    project: Project, selectors: list[str] | None, ops_for: timedelta, show: Show, *, dry_run: bool
+    project: Project,
+    selectors: list[str] | None,
+    ops_for: timedelta,
+    show: Show,
+    *,
+    dry_run: bool,
+    accept_change: bool = False,
 ) -> list[Expired]:
     if not warehouse_exists(project):
         raise LakemillError("There is no warehouse yet. Run `lakemill run` first.")
     refresh_macros(project)
     selection, now, run_id = select_tables(project, selectors), datetime.now(UTC), new_run_id()
     tables = {table.model: table for table in selection.tables if table.option("retention")}
+    whole = replace(selection, seeds=read_seeds(project)) if selectors else selection
     expired, traces = [], {}
     with without_loads(project, list(selection.domains)):
         if tables:
@@ -44,13 +52,12 @@ def expire(
                 show(f"Expiring {table.domain}.{table.name}", done, len(traces))
                 if stored := bronze.get((table.domain, table.name)):
                     before = now - duration(table.option("retention"))
-                    expired.append(
-                        Expiry(warehouse, table, stored, trace).run(before, run_id, dry_run=dry_run)
-                    )
+                    readers = history_readers(project, warehouse, whole.seeds, table)
+                    expiry = Expiry(warehouse, table, stored, trace, readers, accept_change=accept_change)
+                    expired.append(expiry.run(before, run_id, dry_run=dry_run))
                 if not dry_run:
                     sweep_documents(project, warehouse, table.feeds[0])
             expired += expire_ops(warehouse, selection if selectors else None, now - ops_for, dry_run=dry_run)
-        whole = replace(selection, seeds=read_seeds(project)) if selectors else selection
         try:
             expired += expire_stores(project, whole, now, dry_run=dry_run)
         except SourceError as error:

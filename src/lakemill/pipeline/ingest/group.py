@@ -76,7 +76,7 @@ class Group:
                 return with_room(warehouse, work)
             except Exception as error:
                 read.fail(error)
-        return Record(attempt, outcome(read, "failed", read.error))
+        return Record(attempt, outcome(read, "failed", self.registry.without_mentions(read.error)))
 
     def _commit(self) -> None:
         places, self._uncommitted, self._since = self._uncommitted, [], time.monotonic()

@@ -1,6 +1,7 @@
 """Publishes marts, but for those that rest on a table which failed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 
 from lakemill.pipeline.publish import Published, describe_copies, publish
 from lakemill.pipeline.run.lineage import Lineage
@@ -22,11 +23,20 @@ TROUBLES = {"invalid": INVALID, "held": "is held", "skipped": "was not built"}
 def publish_run(project: Project, run: Run, show: Show) -> None:
     if run.errors:  # a whole step failed, so nothing is known about the tables
         return
+    if copies := _publish(project, run, run.selection, show, purge=False):
+        (run.remarks if all(copy.ok for copy in copies) else run.errors).append(describe_copies(copies))
+
+
+def purge_copies(project: Project, run: Run, models: Collection[str], show: Show) -> list[Published]:
+    """Write these marts' copies again, and remove their earlier versions."""
+    marts = tuple(mart for mart in run.selection.marts if mart.model in models)
+    return _publish(project, run, replace(run.selection, marts=marts), show, purge=True)
+
+
+def _publish(project: Project, run: Run, selection: Selection, show: Show, *, purge: bool) -> list[Published]:
     troubled = {model: TROUBLES.get(word, "failed") for model, word in run.stopped.items()}
     known = troubled.keys() | {table.model for table in run.validations}
-    copies = publish_sound(project, run.selection, run.id, show, troubled=troubled, known=known)
-    if copies:
-        (run.remarks if all(copy.ok for copy in copies) else run.errors).append(describe_copies(copies))
+    return publish_sound(project, selection, run.id, show, troubled=troubled, known=known, purge=purge)
 
 
 def publish_sound(

@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from lakemill.errors import LakemillError, UsageError
 from lakemill.governance.access import guarded
+from lakemill.governance.erasure.edits import follow_edits
+from lakemill.governance.masks import purge_unmasked
 from lakemill.pipeline.build import build
 from lakemill.pipeline.ingest import ingest
 from lakemill.pipeline.run.history import record_run
@@ -30,6 +32,7 @@ def run_once(project: Project, selection: Selection, show: Show, *, reload: bool
         run = Run(selection)
         show("Writing generated files", 0, 0)
         sync(project, selection)
+        follow_edits(project, selection)
         run.loads = ingest(project, selection, run.id, reload, accept_shrink=accept_shrink, progress=show)
         after_loading(project, run, show, accept=accept_shrink)
         with suppress(WarehouseError), connect(project) as warehouse:
@@ -46,20 +49,27 @@ def after_loading(project: Project, run: Run, show: Show, *, accept: bool = Fals
                 guarded(project, run.selection.seeds, run.selection.domains) as access,
                 confining_dbt(project),
             ):
+                held = follow_edits(project, run.selection)
                 run.builds = build(
                     project,
                     run.selection,
                     run.id,
-                    skip=sorted(run.stopped),
+                    skip=sorted({*run.stopped, *held}),
                     progress=show,
                     skip_settled=True,
                 )
+            run.builds = [
+                replace(built, status="failed", message=held[built.model]) if built.model in held else built
+                for built in run.builds
+            ]
             run.remarks += access.notes
             show("Validating", 0, 0)
             sound = only(run.selection, models(run.selection) - run.stopped.keys())
             run.validations = validate(project, sound, run.id, skip_unchanged=True, accept_change=accept)
         with _step(run):
             publish_run(project, run, show)
+        with _step(run):
+            purge_unmasked(project, run, show)
     except BaseException as error:
         run.errors.append(f"Stopped by {type(error).__name__}.")
         with suppress(WarehouseError), connect(project) as warehouse:

@@ -27,10 +27,13 @@ Yes = Annotated[bool, typer.Option("--yes", help="Erase. Without it, only show w
 Cascade = Annotated[bool, typer.Option("--cascade", help="Also the rows that reference the person's.")]
 Absent = Annotated[bool, typer.Option("--absent", help="Keep the value out, though no row has it yet.")]
 Finish = Annotated[bool, typer.Option("--finish", help="Finish every erasure that was cut short.")]
+Again = Annotated[
+    bool, typer.Option("--again", help="Erase the rows that edited seeds give an erased person's value.")
+]
 Leave = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="PLACE", help="Finish though the person may be in this table or file. It is logged."
+        metavar="PLACE", help="Go on though the person may be in this table, column or file. It is logged."
     ),
 ]
 Listing = Annotated[bool, typer.Option("--list", help="List the erasures.")]
@@ -46,32 +49,37 @@ def register(app: typer.Typer) -> None:
         cascade: Cascade = False,
         absent: Absent = False,
         finish: Finish = False,
+        again: Again = False,
         leave: Leave = None,
         listing: Listing = False,
         lift: Lift = None,
         target: Target = LOCAL,
     ) -> None:
         """Remove a person's rows from everywhere, and keep them from coming back."""
-        if [bool(table or key), finish, listing, bool(lift)].count(True) != 1 or bool(table) != bool(key):
+        if [bool(table or key), finish, again, listing, bool(lift)].count(True) != 1 or bool(table) != bool(
+            key
+        ):
             raise UsageError(
-                "Give DOMAIN.TABLE with --key COLUMN=VALUE, or one of --finish, --list and --lift."
+                "Give DOMAIN.TABLE with --key COLUMN=VALUE, or one of --finish, --again, --list and --lift."
             )
         project, people = Project.find(target), _people(key) if key else []
-        from lakemill.governance.erasure import erasing
+        from lakemill.governance.erasure import erasing, log
         from lakemill.governance.erasure.subject import Request
         from lakemill.pipeline.run.progress import progress
 
         if listing:
             header = ("erasure", "status", "domain", "table_name", "columns", "left_in", "logged_by")
-            print_grid(header, [[row[n] for n in header] for row in erasing.listed(project)], "No erasures.")
+            print_grid(header, [[row[n] for n in header] for row in log.listed(project)], "No erasures.")
         elif lift:
-            erasing.lift(project, lift)
+            log.lift(project, lift)
             print("Its rows may be loaded again. To fetch those that a source has passed, run with --reload.")
         else:
             _hide_from_command_line(key or [])
             with progress() as show:
                 request = Request(table, people, cascade, absent) if table else None
-                erased = erasing.erase(project, request, show, dry_run=not (yes or finish), leave=leave or ())
+                erased = erasing.erase(
+                    project, request, show, dry_run=not (yes or finish), again=again, leave=leave or ()
+                )
             _describe(erased, is_done=yes or finish)
             if erased.obstacles and (yes or finish):
                 raise typer.Exit(1)
@@ -112,6 +120,13 @@ def _describe(erased: "Erased", *, is_done: bool) -> None:
         print(f"{'Rebuilt' if is_done else 'Would rebuild'}, with their copies: {', '.join(erased.onward)}.")
     for backup in erased.backups:
         print(f"{'Updated' if is_done else 'Would update'} the backup at {backup}.")
+    for backup in erased.not_ours:
+        print(
+            f"The backup at {backup} belongs to the warehouse that this one was restored from, and keeps the"
+            f" person. If this warehouse replaces that one, run `lakemill backup {backup} --take-over`."
+        )
+    for place in erased.waived:
+        print(f"The erasures so far no longer stop a load for {place}.")
     for place, count in erased.referencing.items():
         print(f"{place} references them in {count:,} rows, which stay. Add --cascade to erase those too.")
     for place, count in erased.elsewhere.items():

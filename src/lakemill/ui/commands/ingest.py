@@ -21,6 +21,7 @@ def register(app: typer.Typer) -> None:
         project = Project.find(target)
         selection = select_tables(project, select)
 
+        from lakemill.governance.erasure.edits import follow_edits
         from lakemill.pipeline.ingest import ingest
         from lakemill.pipeline.run.identity import new_run_id
         from lakemill.pipeline.run.progress import progress
@@ -28,9 +29,13 @@ def register(app: typer.Typer) -> None:
         from lakemill.warehouse.lock import exclusive
 
         with exclusive(project), progress() as show:
+            follow_edits(project, selection)
             loads = ingest(
                 project, selection, new_run_id(), reload, accept_shrink=accept_shrink, progress=show
             )
+            held = follow_edits(project, selection)
         print(describe_loads(loads))
-        if not all(load.ok for load in loads):
+        for model, why in held.items():
+            print(f"{model.replace('__', '.', 1)}: {why}")
+        if held or not all(load.ok for load in loads):
             raise typer.Exit(1)

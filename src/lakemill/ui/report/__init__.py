@@ -19,9 +19,8 @@ from lakemill.ui.report.sheets import Ops, seconds, sheet_of
 from lakemill.warehouse import connect, warehouse_exists
 from lakemill.warehouse.health import STATES, read_health
 
-__all__ = ["gather", "remove_reports", "render", "report_path", "write_report"]
+__all__ = ["gather", "render", "report_path", "write_report"]
 
-FOLDER = "reports"
 SPAN = timedelta(days=30)
 
 
@@ -29,15 +28,7 @@ def report_path(project: Project, selectors: list[str] | None = None) -> Path:
     """A report of part of the project does not replace the one of all of it."""
     words = "-".join(selectors or ()).lower()
     part = "".join(c if c.isalnum() or c in "._" else "-" for c in words)[:80].strip(".")
-    return project.root / FOLDER / project.target / f"{'only-' + part if part else 'index'}.html"
-
-
-def remove_reports(project: Project) -> list[Path]:
-    """Delete this target's reports, which hold sample rows. Returns the files that there were."""
-    pages = sorted(report_path(project).parent.glob("*.html"))
-    for page in pages:
-        page.unlink()
-    return pages
+    return project.reports / f"{'only-' + part if part else 'index'}.html"
 
 
 def write_report(

@@ -3,11 +3,12 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from lakemill.governance.erasure.registry.fields import Place, Rows
 from lakemill.governance.erasure.registry.key import Key
 from lakemill.seeds.records import Feed
 from lakemill.warehouse import Warehouse
@@ -15,40 +16,30 @@ from lakemill.warehouse.salt import SCHEMA
 
 TOMBSTONES = "tombstones"
 MESSAGE = "_message"
-IDENTIFIERS = ("key", "name", "fact")
+IDENTIFIERS = ("key", "name", "fact", "quote")
+OWN_COLUMNS = ("_op", "_load", "_loaded_at", "_origin", "_sequence", "_fault", MESSAGE)
 
 
 class Probe(NamedTuple):
     """What a digest is of."""
 
-    kind: Literal["clean", "raw", "mention", "key", "name", "fact"]
+    kind: Literal["clean", "raw", "mention", "seeds", "key", "name", "fact", "quote"]
     """Cleansed values find rows, raw ones find spooled and archived records, and mentions search text.
 
-    The rest are `IDENTIFIERS`, which find rows in tables that no rule describes.
+    `seeds` is the fingerprint of the seeds that the filter was made from. The rest are `IDENTIFIERS`, which
+    find the person in tables that no rule describes, and in messages.
     """
     columns: tuple[str, ...] = ()
 
 
-MENTION = Probe("mention")
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Rows in bronze's form."""
-
-    relation: str
-    """SQL that may follow `from`, and has `_row`."""
-    entries: Sequence[Mapping[str, Any]]
-    """Its columns, as `ops.loads` lists them."""
-    sources: Mapping[str, str] | None = None
-    """The sources to look at, each with the name that the filter knows it by. None for all, as they are."""
+MENTION, SEEDS, QUOTE = Probe("mention"), Probe("seeds"), Probe("quote")
 
 
 def object_of(feed: Feed) -> list[str]:
     return [feed.connection.name, feed.object, feed.options.get("sheet", "")]
 
 
-@dataclass
+@dataclass(eq=False)
 class ErasureFilter:
     domain: str
     table: str
@@ -73,15 +64,18 @@ class ErasureFilter:
     def id(self) -> str:
         return self.stored_as or hashlib.sha256(self.body.encode()).hexdigest()[:16]
 
-    def source_for(self, feed: Feed) -> str | None:
-        """What it calls this feed's rows; None if they are not its concern.
+    @property
+    def name(self) -> tuple[str, str]:
+        return self.domain, self.table
 
-        Another table that reads the same object holds the same people. Under another filter it may not.
-        """
-        if (feed.domain, feed.table) == (self.domain, self.table):
-            return feed.source
-        same = (f for f in self.feeds if f["object"] == object_of(feed) and f["where"] in ("", feed.where))
-        return next((str(f["source"]) for f in same), None)
+    def places(self, source: str) -> dict[str, Place]:
+        """Where each column came from in this source."""
+        return {
+            name: (place[0], place[1])
+            for name, column in self.columns.items()
+            for its_source, place in column["fields"].items()
+            if source == its_source
+        }
 
     def probes(self, kind: str) -> list[Probe]:
         return [probe for probe, digests in self.digests.items() if probe.kind == kind and digests]
@@ -95,6 +89,12 @@ class Matcher:
     key: Key
     erasure_filter: ErasureFilter
     rows: Rows
+    probes: Sequence[Probe] | None = None
+    """Those that apply to these rows. By default, all of cleansed values."""
+
+    @property
+    def chosen(self) -> Sequence[Probe]:
+        return self.erasure_filter.probes("clean") if self.probes is None else self.probes
 
     @property
     def values(self) -> str:
@@ -124,7 +124,7 @@ class Matcher:
         return self.key.digest_sql(self.warehouse, texts)
 
     def matches(self, probes: Iterable[Probe] | None = None) -> str:
-        chosen = self.erasure_filter.probes("clean") if probes is None else probes
+        chosen = self.chosen if probes is None else probes
         tests = [f"coalesce({self.digest(probe)}, '') in ({self._digests(probe)})" for probe in chosen]
         return f"({' or '.join(tests) or 'false'})"
 
@@ -142,7 +142,7 @@ class Matcher:
     def spellings(self) -> dict[Probe, set[str]]:
         """Digests of the raw values of the rows that it catches."""
         found = {}
-        for probe in self.erasure_filter.probes("clean"):
+        for probe in self.chosen:
             raw = Probe("raw", probe.columns)
             found[raw] = self.distinct(self.digest(raw), self.matches([probe]))
         if MESSAGE in self.erasure_filter.columns:
@@ -156,7 +156,7 @@ class Matcher:
             return
         texts = {e["column"] for e in self.rows.entries if e.get("column") and e["type"] in ("text", "json")}
         listed = ", ".join(["_row", "_fault", *map(self.warehouse.quote, sorted(texts))])
-        for batch in self.warehouse.batches(f"select {listed} {self._chosen()} and _fault is not null"):
+        for batch in self.warehouse.batches(f"select {listed} {self._from()} and _fault is not null"):
             for row in batch.to_pylist():
                 number = row.pop("_row")
                 if any(self.key.is_mentioned(mentions, text) for text in row.values() if text):
@@ -168,41 +168,17 @@ class Matcher:
         which = f"sieve = '{self.erasure_filter.id}' and probe = {self.warehouse.literal(json.dumps(probe))}"
         return f"select digest from {SCHEMA}.{TOMBSTONES} where {which}"
 
-    def _chosen(self) -> str:
+    def _from(self) -> str:
         sources = ", ".join(map(self.warehouse.literal, self.rows.sources or ()))
         only = f" and _source in ({sources})" if sources else ""
         return f"from {self.rows.relation} where _op <> 'retract'{only}"
 
     def _adapted(self) -> str:
-        """The rows under the columns that the filter was made for, though they were retyped since."""
-        literal, quote = self.warehouse.literal, self.warehouse.quote
-        renamed = " ".join(
-            f"when {literal(a)} then {literal(b)}" for a, b in (self.rows.sources or {}).items()
-        )
+        """The rows under the columns that the filter was made for, though retyped or renamed since."""
+        literal, sources = self.warehouse.literal, self.rows.sources or {}
+        renamed = " ".join(f"when {literal(now)} then {literal(then)}" for now, then in sources.items())
         source = f"case _source {renamed} end" if renamed else "_source"
-        listed = [f"_row, _op, _load, _loaded_at, {source} as _source, _origin, _sequence, _fault, {MESSAGE}"]
-        stored: dict[str, dict[str, str]] = defaultdict(dict)
-        for entry in self.rows.entries:
-            if entry.get("column"):
-                stored[entry["name"]][entry["type"]] = quote(entry["column"])
-        known: dict[str, list[str]] = defaultdict(list)
-        for name, type_ in self.erasure_filter.inputs.values():
-            known[name].append(type_)
-        for column, (name, type_) in self.erasure_filter.inputs.items():
-            takes_strangers = type_ == ("text" if "text" in known[name] else min(known[name]))
-            values = [
-                sql if other == type_ else self._converted(sql, type_)
-                for other, sql in stored[name].items()
-                if other == type_ or (takes_strangers and other not in known[name])
-            ]
-            value = f"coalesce({', '.join(values)}, null)" if len(values) > 1 else "".join(values) or "null"
-            listed.append(f"cast({value} as {self.warehouse.sql_type(type_)}) as {quote(column)}")
-        return f"(select {', '.join(listed)} {self._chosen()}) as adapted"
-
-    def _converted(self, sql: str, type_: str) -> str:
-        text = f"cast({sql} as {self.warehouse.sql_type('text')})"
-        if type_ != "integer":
-            return f"try_cast({text} as {self.warehouse.sql_type(type_)})"
-        # A plain cast would round 7.5 into someone else's number.
-        number = f"try_cast({text} as decimal(38,12))"
-        return f"case when {number} % 1 = 0 then try_cast({number} as bigint) end"
+        places = {place for then in sources.values() for place in self.erasure_filter.places(then).values()}
+        inputs = self.rows.inputs(self.warehouse, self.erasure_filter.inputs, places)
+        listed = ["_row", f"{source} as _source", *OWN_COLUMNS, *inputs]
+        return f"(select {', '.join(listed)} {self._from()}) as adapted"

@@ -3,7 +3,8 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -41,10 +42,14 @@ class Key:
         return cls.keep(warehouse)
 
     @classmethod
-    def throwaway(cls) -> Self:
-        """For a dry run, which writes nothing."""
+    @contextmanager
+    def throwaway(cls, warehouse: Warehouse) -> Iterator[Self]:
+        """For a dry run. In a statement's text, it would let a reader of the history test guesses."""
+        import pyarrow as pa
+
         secret = secrets.token_hex(32)
-        return cls(secret, f"'{secret}'")
+        with warehouse.private_rows(pa.table({"secret": [secret]})) as relation:
+            yield cls(secret, f"(select max(secret) from {relation})")
 
     def digest(self, texts: Sequence[str]) -> str:
         joined = "".join(f"{len(text)}:{text}" for text in texts)

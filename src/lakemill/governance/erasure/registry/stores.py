@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from typing import Any
 
-from lakemill.governance.erasure.registry.filters import MENTION, MESSAGE, ErasureFilter
+from lakemill.governance.erasure.registry.fields import folded, readings
+from lakemill.governance.erasure.registry.filters import MENTION, MESSAGE
 from lakemill.governance.erasure.registry.key import Key
+from lakemill.governance.erasure.registry.routes import Route
 from lakemill.kinds import _feeds, cdc_files
 from lakemill.project import Project
 from lakemill.seeds.json_paths import steps_of, value_at
-from lakemill.seeds.names import snake_case
 from lakemill.seeds.records import Feed
 from lakemill_sources import contract
 from lakemill_sources.cdc_files.archive import Archive
@@ -22,14 +22,10 @@ Record = Mapping[str, Any]
 
 
 def sweep(
-    project: Project, feed: Feed, key: Key, filters: Sequence[ErasureFilter], *, dry_run: bool = False
+    project: Project, feed: Feed, key: Key, routes: Sequence[Route], *, dry_run: bool = False
 ) -> dict[str, int]:
     """Remove the records that the filters know by their raw values. Gives the count for each store."""
-    tests = [
-        _test(key, erasure_filter, source)
-        for erasure_filter in filters
-        if (source := erasure_filter.source_for(feed))
-    ]
+    tests = [_test(key, route) for route in routes]
 
     def is_erased(record: Record) -> bool:
         return any(test(record) for test in tests)
@@ -53,14 +49,22 @@ def sweep(
     return {path.relative_to(project.root).as_posix(): count for path, count in counts.items() if count}
 
 
-def _test(key: Key, erasure_filter: ErasureFilter, source: str) -> Callable[[Record], bool]:
-    probes, mentions = erasure_filter.probes("raw"), erasure_filter.digests.get(MENTION, set())
+def _test(key: Key, route: Route) -> Callable[[Record], bool]:
+    erasure_filter = route.erasure_filter
+    probes = [p for p in erasure_filter.probes("raw") if not (route.is_new_source and "_source" in p.columns)]
+    mentions = erasure_filter.digests.get(MENTION, set())
+    places = {
+        column: [place for name in route.names(column) for place in readings(name)]
+        for probe in probes
+        for column in probe.columns
+    }
 
     def text(record: Record, column: str) -> str | None:
         if column in ("_source", MESSAGE):
-            return source if column == "_source" else record.get(contract.MESSAGE)
-        place = erasure_filter.columns[column]["fields"].get(source)
-        return _field(record, *place) if place else None
+            return route.source if column == "_source" else record.get(contract.MESSAGE)
+        return next(
+            (found for place in places[column] if (found := _field(record, *place)) is not None), None
+        )
 
     def test(record: Record) -> bool:
         for probe in probes:
@@ -72,15 +76,10 @@ def _test(key: Key, erasure_filter: ErasureFilter, source: str) -> Callable[[Rec
     return test
 
 
-@cache
-def _folded(name: str) -> str:
-    return snake_case(name).replace("_", "") or name
-
-
 def _field(record: Record, name: str, path: str) -> str | None:
     value = record.get(name)
     if value is None:
-        value = next((value for other, value in record.items() if _folded(other) == _folded(name)), None)
+        value = next((value for other, value in record.items() if folded(other) == folded(name)), None)
     if path:
         try:
             value = value_at(parse_json(value) if isinstance(value, str) else value, steps_of(path))
