@@ -213,3 +213,18 @@ def test_silence_fails_the_status_and_is_posted_once(lake, now, monkeypatch):
         chat.shutdown()
     assert len(posted) == 3 and "Site gone is silent." in posted[1]
     assert posted[2] == "Site gone is live again."
+
+
+def test_an_outage_has_no_rate_no_line_and_no_hidden_gap(lake, now):
+    def gap(start, filled):
+        fields = {"end_time": start + 1, "tag": "slow", "status": "restart", "filled": filled, "value": 0.0}
+        return records.record("gap", "new", start, **fields)
+
+    times = [now - seconds * SECOND for seconds in (590, 580, 410, 400)]
+    readings = [records.reading("new", Sample("heat", time, 1)) for time in times]
+    gaps = [gap(now - 9000 * SECOND, False), *(gap(times[0] + n, True) for n in range(60))]
+    land(lake, "new", *readings, *gaps)
+    site = operations(lake.project, now=datetime.fromtimestamp(now / SECOND, UTC))[-1]
+    assert (site.state, site.rate, site.silent_seconds) == ("silent", 0, 400)
+    assert (site.unfilled_gaps, site.gaps[0].filled) == (1, False)
+    assert site.tags[0].breaks == (site.tags[0].series[2][0],)

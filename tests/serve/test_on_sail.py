@@ -30,3 +30,14 @@ def test_a_databricks_target_is_published_and_browsed(shop, tmp_path):
             ) == 2, page
             assert "'=1+1" in api.get("/api/tables/shop/lots/quarantine.csv").text
             assert api.get("/api/runs").json()["history"][0]["status"] == "succeeded"
+            assert listed["tables"][0]["status"] == "warning"
+
+            shop.write(
+                "seeds/access.csv",
+                "object,column,kind,principals,value\nshop.silver.lots,name,mask,buyers,***\n",
+            )
+            rows = [
+                api.get(f"/api/tables/shop/lots/{part}").json()["rows"] for part in ("rows", "quarantine")
+            ]
+            assert [row[2] for page in rows for row in page] == ["***"] * 3
+            assert api.get("/api/marts/shop/all_lots/rows").json()["rows"][0]["name"] is None

@@ -6,6 +6,7 @@ import random
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+import fsspec
 import pyarrow.parquet as pq
 import pytest
 
@@ -157,3 +158,15 @@ def test_broken_seeds_stop_no_answers(plant, api):
     status = api.get(ADDRESS).status_code
     file.write_bytes(before)
     assert status == 200
+
+
+def test_a_copy_in_a_bucket_is_served_and_followed(lake, request):
+    request.addfinalizer(lambda: fsspec.filesystem("memory").rm("/served", recursive=True))
+    lake.write("seeds/connections.csv", "connection,kind,location\nbucket,files,memory://served\n")
+    marts = "mart,kind,expression,options\nflat,from,t,publish=parquet:bucket\n"
+    lake.seed("plant", tables="table,connection,object\nt,bucket,t.csv\n", marts=marts)
+    with client(lake) as api:
+        assert api.get("/api/marts/plant/flat/rows").status_code == 404
+        for count in (3, 5):
+            publish(lake, flat=f"select i as id from range({count}) as numbers(i)")
+            assert pages(api, api.get("/api/marts/plant/flat/rows?limit=2").json()) == list(range(count))

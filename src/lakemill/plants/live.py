@@ -4,6 +4,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from statistics import median_low
 from typing import Any
 
 from lakemill.plants.landing import LONGEST_WINDOW, LOOK_BACK, Landing, folder_landing, table_landing
@@ -181,7 +182,8 @@ def _tags(
         series.setdefault(step["tag"], []).append(step)
     # A tag that does not change sends nothing, so only the whole site's silence is an outage.
     heard = sorted({step["step"] for step in steps})
-    longest = max(site.silent_after // MICROSECOND, width)
+    usual = median_low([after - before for before, after in pairwise(heard)] or [width])
+    longest = max(min(site.silent_after // MICROSECOND, 3 * usual), width)
     silences = [(before, after) for before, after in pairwise(heard) if after - before > longest]
     views = []
     for tag, label in site.labels.items():
