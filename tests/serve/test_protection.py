@@ -118,6 +118,7 @@ def test_a_saved_mask_hides_its_values_until_every_table_and_copy_has_it(hr):
     words = ("e700", '"700')
     with client(hr) as api:
         assert len(leaks(api, words=words)) == 7
+        hr.cli("report")
         rules = edit(api, "rules", "people", domain="hr")
         rules["rows"] = [
             rules["rows"][0],
@@ -126,6 +127,7 @@ def test_a_saved_mask_hides_its_values_until_every_table_and_copy_has_it(hr):
         ]
         assert api.post("/api/save", json={"edits": [rules]}).status_code == 200
         assert leaks(api, words=words) == set()
+        assert not list(hr.root.glob("reports/*/*.html"))
         assert api.get("/api/tables/hr/people/rows").json()["rows"][0][:3] == ["1", "(hidden)", "30"]
         assert "E700" not in (hr.cli("report") and (hr.root / "reports/local/index.html").read_text("utf-8"))
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from lakemill.seeds.records import Table
+from lakemill.ui.advice import for_screen
 from lakemill.ui.protection import Protection
 from lakemill.warehouse import Warehouse
 from lakemill.warehouse.health import Health, Problem
@@ -51,7 +52,8 @@ def sheet_of(model: str, table: Health, protection: Protection) -> TableSheet:
         # A source's or an engine's message may quote a row as it was before masking.
         is_raw = problem.aspect not in ("valid", "note") and protection.has_masks(model)
         is_withheld = problem.detail and (is_raw or not protection.sees_all(model))
-        text = f"{problem.reason} {WITHHELD if is_withheld else clipped(problem.detail)}".strip()
+        detail = WITHHELD if is_withheld else clipped(for_screen(protection.project, problem.detail))
+        text = f"{problem.reason} {detail}".strip()
         return [problem.state, text, seconds(problem.since), problem.cause.replace("__", ".", 1)]
 
     def checked(check: dict[str, Any]) -> list[str]:

@@ -15,7 +15,7 @@ from starlette.exceptions import HTTPException
 
 from lakemill.errors import LakemillError, UsageError
 from lakemill.secrets import without_passwords
-from lakemill.ui.web.advice import for_screen
+from lakemill.ui.advice import for_screen
 from lakemill.ui.web.context import AppContext
 from lakemill.ui.web.guard import Guard
 from lakemill.ui.web.refusals import Refusal

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from lakemill.seeds.reading import domain_names
-from lakemill.ui.web.advice import for_screen
+from lakemill.ui.advice import for_screen
 from lakemill.ui.web.context import AppContext
 from lakemill.ui.web.jobs import Job
 from lakemill.ui.web.readers import with_readers
@@ -43,9 +43,11 @@ def _run(context: AppContext, job: Job, select: list[str], accept_shrink: bool) 
     job.tell("Starting")
     folders = [str(folder) for folder in context.settings.sql_folders]
     try:
-        result = context.jobs.in_child(
-            job, "run", select=select, accept_shrink=accept_shrink, folders=folders
-        )
+        order = {"select": select, "accept_shrink": accept_shrink, "folders": folders}
+        result = context.jobs.in_child(job, "run", **order)
+        # What reads those tables comes after, so that nothing of theirs is accepted unseen.
+        if accept_shrink and result["ok"] and select and (wider := _widened(context, select)) != select:
+            result = context.jobs.in_child(job, "run", **order | {"select": wider, "accept_shrink": False})
     finally:
         context.mirror.expire()
     if result["ok"]:

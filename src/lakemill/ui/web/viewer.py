@@ -6,8 +6,8 @@ from functools import cached_property
 from time import time
 from typing import TYPE_CHECKING, Any
 
+from lakemill.ui.advice import for_screen
 from lakemill.ui.protection import LONG_AGO, Protection, View
-from lakemill.ui.web.advice import for_screen
 from lakemill.ui.web.mirror import Image
 from lakemill.ui.web.users import User
 from lakemill.warehouse import Warehouse

@@ -17,7 +17,7 @@ function verdict(tables) {
   const [tone, text] =
     !report.tables.length ? ["", "There are no tables yet."]
     : !tables.length ? ["", "No table matches."]
-    : failed || held || stale ? [failed ? "failed" : "stale", `Of ${plural(tables.length, "table")}, ${troubles.join(" and ")}.`]
+    : failed || held || stale ? [failed ? "failed" : "stale", `Of ${plural(tables.length, "table")}, ${new Intl.ListFormat("en-GB").format(troubles)}.`]
     : last?.[2] === "failed" && tables.length === report.tables.length ? ["failed", "The last run failed. Its output says why."]
     : warned ? ["warning", `No table failed. ${plural(warned, "table")} ${warned === 1 ? "has" : "have"} rows or checks to look at.`]
     : healthy ? ["healthy", "Every table that was built is healthy."]

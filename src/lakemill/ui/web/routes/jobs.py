@@ -8,8 +8,8 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from lakemill.seeds.reading import domain_names
+from lakemill.ui.advice import for_screen
 from lakemill.ui.web import runs
-from lakemill.ui.web.advice import for_screen
 from lakemill.ui.web.context import Context, Editor, Viewing, require
 from lakemill.ui.web.jobs import Job
 from lakemill.ui.web.refusals import Refusal
@@ -50,8 +50,10 @@ def list_runs(viewer: Viewing) -> dict[str, Any]:
             # The rest of a message is a whole step's error, which may be about any table's values.
             named = TROUBLED_TABLE.finditer((run["message"] or "").rpartition("\n")[2])
             message = ", ".join(found[0] for found in named if found[1] in domains)
-            if run["status"] == "failed" and not message:
-                message = "A step failed as a whole."
+            if run["status"] == "failed" and (
+                "\n" in (run["message"] or "") or not TROUBLED_TABLE.search(run["message"] or "")
+            ):
+                message += "; " * bool(message) + "a whole step failed, such as publishing"
             history.append(run | {"domains": "|".join(domains), "message": message or None})
     jobs = [replace(job, result=None, log=[]) for job in context.jobs.all() if _may_watch(user, job)]
     return {"jobs": [replace(job, message="") for job in jobs if job.kind == "run"], "history": history}

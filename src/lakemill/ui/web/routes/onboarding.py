@@ -10,7 +10,7 @@ from pydantic import Base64Bytes, BaseModel, Field
 from lakemill.kinds import kind
 from lakemill.seeds import cells
 from lakemill.seeds.editing import seed_path
-from lakemill.ui.web.advice import for_screen
+from lakemill.ui.advice import for_screen
 from lakemill.ui.web.context import AppContext, Context, Editor, require
 from lakemill.ui.web.jobs import Job
 from lakemill.ui.web.refusals import Refusal

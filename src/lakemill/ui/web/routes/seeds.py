@@ -10,9 +10,11 @@ from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from lakemill.errors import LakemillError
+from lakemill.governance.erasure.traces import remove_reports
 from lakemill.pipeline.run.lineage import Lineage
+from lakemill.seeds.records import Seeds
+from lakemill.ui.advice import for_screen
 from lakemill.ui.web import runs
-from lakemill.ui.web.advice import for_screen
 from lakemill.ui.web.context import AppContext, Context, Editor, Reader, require
 from lakemill.ui.web.draft_checker import Checked
 from lakemill.ui.web.jobs import Job
@@ -143,8 +145,11 @@ def save(body: Save, response: Response, context: Context, user: Editor) -> dict
         # Checking takes a while, in which Excel or git may have written the file.
         applied = _applied(context, body.edits, user)
         if applied:
+            masks = _masks(context.saved.read().seeds)
             with written(context.project, applied, body.offers):
                 context.journal.add(user.name, "saved", body.note, applied)
+            if not checked.seeds or _masks(checked.seeds) - masks:
+                remove_reports(context.project)  # their samples have the values
         select = _affected(context, applied, checked)
         context.unrun.add(select or ())
     saved: dict[str, Any] = {"saved": [each.edit.file for each in applied]}
@@ -216,6 +221,24 @@ def _sound(context: AppContext, applied: Sequence[Applied], user: User) -> Check
         domains = sorted({each.edit.domain for each in applied} - {""})
         checked.seeds = context.checker.check(applied, domains, user).seeds if domains else None
     return checked
+
+
+def _masks(seeds: Seeds) -> set[tuple[object, ...]]:
+    """Each mask rule, with the columns and tags that it may meet."""
+    return {
+        (
+            table.model,
+            rule.column,
+            rule.name,
+            rule.argument,
+            rule.when,
+            *((c.name, c.tags) for c in table.columns),
+        )
+        for domain in seeds.domains.values()
+        for table in domain.defined
+        for rule in table.rules
+        if seeds.catalogue[rule.name].stage == "mask"
+    }
 
 
 def _title(applied: Sequence[Applied]) -> str:

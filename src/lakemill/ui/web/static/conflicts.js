@@ -4,7 +4,9 @@ import { dialog, fill, h, notice, sheet, toast } from "./dom.js";
 export function resolve(draft, message, redraw) {
   const box = dialog("Someone else was first");
   const merge = async (choices, version) => {
-    const answer = await draft.merge(choices, version).catch((error) => void box.body.append(notice("bad", error.message)));
+    const answer = await draft
+      .merge(choices, version)
+      .catch((error) => void box.body.append(notice("bad", error.message)));
     if (answer?.conflicts.length) return fill(box.body, questions(answer, merge));
     if (!answer) return;
     box.close();

@@ -31,7 +31,9 @@ export async function watchDelivery(job, place) {
     changes.length > 0
       ? [notice(plan ? "" : message ? "warn" : "good", lead), h("pre", changes.join("\n"))]
       : notice(message ? "" : "good", message ? "Nothing was changed." : `${target} is up to date.`),
-    !plan && url?.startsWith("https://") && h(".row", badge(status), h("a", { href: url, target: "_blank" }, "Open it")),
+    !plan &&
+      url?.startsWith("https://") &&
+      h(".row", badge(status), h("a", { href: url, target: "_blank" }, "Open it")),
     notes.map((note) => notice("warn", prose(note))),
     plan &&
       changes.length > 0 &&

@@ -46,6 +46,11 @@ export function ago(time) {
   return h("time", { title: new Date(time).toLocaleString() }, text);
 }
 
+export function since(time) {
+  const text = time && new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  return text && h("span.since", ` Since ${text}.`);
+}
+
 const TONES = {
   good: ["healthy", "succeeded", "live", "saved", "merged", "deployed", "promoted", "created", "updated", "filled"],
   warn: ["held", "stale", "warning", "partly deployed", "stopped", "stalled", "running", "waiting", "proposed"],

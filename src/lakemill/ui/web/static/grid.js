@@ -93,8 +93,17 @@ export class Grid {
       const isChosen = index >= top && index <= bottom && column >= left && column <= right;
       const isChanged = row && text !== (row.origin?.[header] ?? "");
       const isWrong = faults.some((fault) => fault.header === header);
-      const classes = [isActive && "active", isChosen && !isActive && "chosen", isChanged && "changed", isWrong && "wrong"];
-      const properties = { "data-at": `${index},${column}`, title: text.length > 36 && !isWrong ? text : null, "aria-invalid": isWrong || null };
+      const classes = [
+        isActive && "active",
+        isChosen && !isActive && "chosen",
+        isChanged && "changed",
+        isWrong && "wrong",
+      ];
+      const properties = {
+        "data-at": `${index},${column}`,
+        title: text.length > 36 && !isWrong ? text : null,
+        "aria-invalid": isWrong || null,
+      };
       return h(["td", ...classes.filter(Boolean)].join("."), properties, text.replaceAll("\n", " "));
     });
     const fault = faults.map(({ message }) => message).join("\n") || null;

@@ -24,7 +24,8 @@ export async function watch(job, place) {
   const isOld = Boolean(job.finished_at);
   let trouble = "";
   while (!job.finished_at) {
-    const step = job.status === "waiting" ? `Waiting for an earlier ${job.kind} to end` : (job.log.at(-1) ?? "Starting");
+    const step =
+      job.status === "waiting" ? `Waiting for an earlier ${job.kind} to end` : (job.log.at(-1) ?? "Starting");
     doing.textContent = trouble || step;
     clock.textContent = `${Math.max(0, Math.round((Date.now() - new Date(job.started_at)) / 1000))} s`;
     if (job.total > 1) bar.value = job.done / job.total;
@@ -33,7 +34,8 @@ export async function watch(job, place) {
     try {
       [job, trouble] = [await get(`jobs/${job.id}`), ""];
     } catch (error) {
-      if ([403, 404].includes(error.status)) job = { ...job, finished_at: 1, status: "unknown", message: error.message };
+      if ([403, 404].includes(error.status))
+        job = { ...job, finished_at: 1, status: "unknown", message: error.message };
       trouble = "The server does not answer. Trying again…";
     }
   }
@@ -69,4 +71,6 @@ export async function showRun(job, whenEnded) {
   whenEnded();
 }
 
-export const run = async (select, whenEnded) => showRun(await post("runs", { select }), whenEnded);
+export async function run(select, whenEnded, accept_shrink = false) {
+  await showRun(await post("runs", { select, accept_shrink }), whenEnded);
+}

@@ -38,6 +38,7 @@ async function show() {
   if (signal.aborted) return;
   page.ariaBusy = "false";
   fill(page, me.notice && h(".banner", notice("warn", me.notice)), content);
+  scrollTo(0, 0);
   document.title = [page.querySelector("h1")?.textContent, "lakemill"].filter(Boolean).join(" · ");
 }
 

@@ -49,11 +49,16 @@ export function rowsTab(domain, table, kind, mend) {
     const headers = columns.map(({ name, type }) => (NUMERIC.test(type) ? "#" : "") + name);
     const title = may("editor", domain) ? "Edit this rule" : "Show this rule";
     const why = (reason) =>
-      h(download ? "a.badge.bad" : "a.badge.warn", { href: "#", title, onclick: (event) => (event.preventDefault(), mend(reason)) }, reason);
+      h(
+        download ? "a.badge.bad" : "a.badge.warn",
+        { href: "#", title, onclick: (event) => (event.preventDefault(), mend(reason)) },
+        reason,
+      );
     const line = (row) => {
       const reasons = row[errors] ?? [];
       const isFaulty = (index) => reasons.some((reason) => reason.startsWith(`${columns[index].name}:`));
-      const shown = (cell, index) => (cell == null && columns[index].is_hidden ? h("span.null", "hidden") : value(cell));
+      const shown = (cell, index) =>
+        cell == null && columns[index].is_hidden ? h("span.null", "hidden") : value(cell);
       const cells = row.map((cell, index) => h(isFaulty(index) ? "td.fault" : "td", shown(cell, index)));
       return errors < 0 ? cells : [h("td.why", reasons.map(why)), ...cells.toSpliced(errors, 1)];
     };

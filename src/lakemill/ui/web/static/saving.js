@@ -47,8 +47,12 @@ export class Saving {
     const onsubmit = async (event) => {
       event.preventDefault();
       event.target.inert = true;
-      const sent = this.drafts.filter((draft) => draft.isDirty).map((draft) => [draft, draft.rows]);
-      const offers = [...new Map(this.drafts.flatMap((draft) => draft.offers).map((each) => [each.job, each])).values()];
+      const sent = this.drafts
+        .filter((draft) => draft.isDirty || draft.offers.length)
+        .map((draft) => [draft, draft.rows]);
+      const offers = [
+        ...new Map(this.drafts.flatMap((draft) => draft.offers).map((each) => [each.job, each])).values(),
+      ];
       const order = { edits: editsOf(this.drafts), offers, note: note.value, run: event.submitter === andRun };
       try {
         const answer = await post("save", order);

@@ -11,7 +11,9 @@ const source = (row) => lower(row.connection, row.object, row.options, row.where
 
 /** By suggested name, the table that the unsaved rows already have for the same source. */
 export async function alreadyDrafted({ domain, added }) {
-  const drafted = new Map((await openDraft("tables", domain, "")).rows.map(({ cells }) => [source(cells), cells.table]));
+  const drafted = new Map(
+    (await openDraft("tables", domain, "")).rows.map(({ cells }) => [source(cells), cells.table]),
+  );
   const taken = new Set(drafted.values());
   const same = added.tables.filter((row) => drafted.has(source(row)));
   return { taken, same: new Map(same.map((row) => [row.table, drafted.get(source(row))])) };

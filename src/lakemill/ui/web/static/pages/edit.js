@@ -66,6 +66,7 @@ class Editor {
   }
 
   get notes() {
+    if (!this.isDirty) return [];
     return [...new Set(this.drafts.flatMap((draft) => draft.offers).flatMap((offer) => offer.notes))];
   }
 
@@ -104,7 +105,11 @@ class Editor {
     const turn = this.checks;
     this.isAsking = true;
     const failed = (error) => ({ problems: error.problems ?? [{ message: error.message, is_new: false, error }] });
-    const { problems } = await post("check", { edits: editsOf(this.drafts), scopes: this.drafts.map(({ edit: { seed, domain, tables } }) => ({ seed, domain, tables })), domain: this.domain }).catch(failed);
+    const { problems } = await post("check", {
+      edits: editsOf(this.drafts),
+      scopes: this.drafts.map(({ edit: { seed, domain, tables } }) => ({ seed, domain, tables })),
+      domain: this.domain,
+    }).catch(failed);
     this.isAsking = false;
     if (turn !== this.checks) return this.checkSoon();
     Object.assign(this, { problems, isChecking: false }).paint();
@@ -145,7 +150,13 @@ class Editor {
 
   /** A file that cannot be split into rows is mended as it is written. */
   asText(draft) {
-    const box = h("textarea", { value: draft.text, readOnly: this.readOnly, spellcheck: false, wrap: "off", "aria-label": "The file" });
+    const box = h("textarea", {
+      value: draft.text,
+      readOnly: this.readOnly,
+      spellcheck: false,
+      wrap: "off",
+      "aria-label": "The file",
+    });
     box.oninput = () => draft.type(box.value);
     this.showLine = (line) => {
       const lines = box.value.split("\n");
@@ -195,7 +206,11 @@ class Editor {
       tool("Undo", () => draft.undo()),
       tool("Redo", () => draft.redo()),
     ];
-    return h(".workbench", h(".stack.tight", h(".row", tools, h("span.grow"), find), grid.element, this.findings), help);
+    return h(
+      ".workbench",
+      h(".stack.tight", h(".row", tools, h("span.grow"), find), grid.element, this.findings),
+      help,
+    );
   }
 
   paint() {
@@ -220,7 +235,9 @@ class Editor {
   paintHead() {
     const { domain, table, about } = this;
     const title = table ? [h("a", { href: link("edit", { domain }) }, domain, " / "), table] : domain || "Shared seeds";
-    const discard = () => this.drafts.forEach((draft) => draft.isDirty && draft.discard());
+    const discard = () => this.drafts.forEach((draft) => (draft.isDirty || draft.offers.length > 0) && draft.discard());
+    const isHeld = about.problems?.some(({ state, aspect }) => state === "held" && aspect !== "copy");
+    const accept = () => run([`${domain}.${table}`], () => this.refresh(), true);
     const actions = !this.readOnly && [
       this.isDirty && h("span.badge.warn", "Unsaved changes"),
       this.isDirty && h("button", { onclick: discard }, "Discard"),
@@ -231,13 +248,19 @@ class Editor {
         me.review ? "Send for review" : "Save",
       ),
       this.run && h("button", { disabled: this.isDirty, onclick: this.run, title: "Runs the saved seeds" }, "Run"),
+      isHeld && h("button", { disabled: this.isDirty, onclick: accept }, "Accept and run"),
     ];
     fill(
       this.head,
       h(".row", h("h1", title), table && badge(about.status), h("span.soft.grow", about.description), actions),
       (about.problems ?? []).map((each) => problem(`${domain}.${table}`, each)),
       this.notes.length > 0 &&
-        h("details.notes", { open: true }, h("summary", `To look at, from onboarding (${number(this.notes.length)})`), notice("warn", prose(this.notes.join("\n")))),
+        h(
+          "details.notes",
+          { open: true },
+          h("summary", `To look at, from onboarding (${number(this.notes.length)})`),
+          notice("warn", prose(this.notes.join("\n"))),
+        ),
     );
   }
 
@@ -264,7 +287,9 @@ class Editor {
       draft?.text != null
         ? go(`${TITLES[seed]}, line ${line}`, () => (this.open(seed), setTimeout(() => this.showLine(line))))
         : draft && row != null
-          ? go(`${TITLES[seed]}, row ${row + 1}${header && `, ${header}`}`, () => this.open(seed, row, draft.headers.indexOf(header)))
+          ? go(`${TITLES[seed]}, row ${row + 1}${header && `, ${header}`}`, () =>
+              this.open(seed, row, draft.headers.indexOf(header)),
+            )
           : place;
     return notice(is_new ? "bad" : "warn", where, where && ": ", prose(message));
   }

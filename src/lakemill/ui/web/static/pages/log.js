@@ -41,7 +41,10 @@ function change({ file, removed, added, more }) {
       headers.map((header) => h("td", row[header])),
     );
   return [
-    h("h3", file.replace(/^seeds\/(?:(\w+)\/\1_)?(\w+)\.csv$/, (_, domain, seed) => (domain ? `${domain}: ${seed}` : seed))),
+    h(
+      "h3",
+      file.replace(/^seeds\/(?:(\w+)\/\1_)?(\w+)\.csv$/, (_, domain, seed) => (domain ? `${domain}: ${seed}` : seed)),
+    ),
     headers.length > 0 &&
       sheet(["", ...headers], [...removed.map(line("removed", "−")), ...added.map(line("added", "+"))]),
     more > 0 && h("p.soft", `And ${count(more, "more row")}.`),

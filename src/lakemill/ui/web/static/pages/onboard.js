@@ -33,7 +33,11 @@ export async function render({ job }) {
   const workbook = h("input", { type: "file", accept: ".xlsx,.xlsm,.xls,.ods" });
   const sampling = h(
     ".stack",
-    field("Tables or files", tables, "Names or patterns, as in `orders|customers` or `exports/*.csv`. Blank takes all."),
+    field(
+      "Tables or files",
+      tables,
+      "Names or patterns, as in `orders|customers` or `exports/*.csv`. Blank takes all.",
+    ),
     field("Keys", keys, "As in `site|id`. Blank lets lakemill find them, except in replication files."),
     field("Options", options, "As in `sheet=March; header_row=3`, or `explode=items` for an array's items."),
   );
@@ -68,7 +72,11 @@ export async function render({ job }) {
       me.domains.filter((name) => may("editor", name)).map((value) => h("option", { value })),
     ),
     sampling,
-    field("Or a workbook", workbook, "A data model in Excel, with sheets for tables, columns and rules. No source is read."),
+    field(
+      "Or a workbook",
+      workbook,
+      "A data model in Excel, with sheets for tables, columns and rules. No source is read.",
+    ),
     h(".row", submit),
   );
   if (job) get(`jobs/${encodeURIComponent(job)}`).then(follow, () => {});
@@ -127,7 +135,8 @@ async function suggestions(id, result) {
     changed || Object.values(added).some((rows) => rows.length)
       ? h(".row", h("h2.grow", title), h("button.primary", "Review in the editor"))
       : notice("", "Nothing new was found."),
-    added.tables.length > 0 && sheet(headers, [...Map.groupBy(added.tables, (row) => row.table)].map(line), "tall.cards"),
+    added.tables.length > 0 &&
+      sheet(headers, [...Map.groupBy(added.tables, (row) => row.table)].map(line), "tall.cards"),
     notes.length > 0 && notice("warn", prose(notes.join("\n"))),
   );
 }

@@ -19,9 +19,12 @@ export async function render(parameters, signal) {
   const show = () =>
     place.show(async () => {
       const sites = await get("operations", { minutes: span.value });
-      const advice = "Whoever runs this server lists the sites and their tags. They then show here as their readings arrive.";
+      const advice =
+        "Whoever runs this server lists the sites and their tags. They then show here as their readings arrive.";
       if (!sites.length) return empty("No plant sites", advice);
-      return sites.sort((a, b) => (a.state === "live") - (b.state === "live")).map((each) => site(each, search, span.value * 60000));
+      return sites
+        .sort((a, b) => (a.state === "live") - (b.state === "live"))
+        .map((each) => site(each, search, span.value * 60000));
     });
   const again = async () => {
     if (signal.aborted) return;
@@ -35,10 +38,17 @@ export async function render(parameters, signal) {
   return h(".stack", heading("Operations", box, span), place);
 }
 
-function site({ site, description, state, note, silent_seconds, now, rate, unfilled_gaps, gaps, tags }, search, window) {
+function site(
+  { site, description, state, note, silent_seconds, now, rate, unfilled_gaps, gaps, tags },
+  search,
+  window,
+) {
   const fitting = tags.filter((each) => `${site} ${each.tag} ${each.description}`.toLowerCase().includes(search));
   const unfilled = gaps.filter((each) => !each.filled);
-  const [listed, unlisted] = [[...unfilled, ...gaps.filter((each) => each.filled).slice(0, 5)], unfilled_gaps - unfilled.length];
+  const [listed, unlisted] = [
+    [...unfilled, ...gaps.filter((each) => each.filled).slice(0, 5)],
+    unfilled_gaps - unfilled.length,
+  ];
   const gap = (each) => [
     each.tag,
     ...[each.start, each.end].map((time) => new Date(time).toLocaleString()),
@@ -54,10 +64,17 @@ function site({ site, description, state, note, silent_seconds, now, rate, unfil
       badge(state),
       h("span.soft.grow", description),
       unfilled_gaps > 0 && h("span.badge.bad", count(unfilled_gaps, "unfilled gap")),
-      h("span.soft", state === "live" && `${number(rate)} readings a second, `, silent_seconds != null && `last heard ${elapsed(silent_seconds)} ago`),
+      h(
+        "span.soft",
+        state === "live" && `${number(rate)} readings a second, `,
+        silent_seconds != null && `last heard ${elapsed(silent_seconds)} ago`,
+      ),
     ),
     note && notice(state === "live" ? "warn" : "bad", note[0].toUpperCase() + note.slice(1)),
-    h(".tiles", fitting.slice(0, TAGS_SHOWN).map((each) => tile(each, state === "live", +new Date(now), window))),
+    h(
+      ".tiles",
+      fitting.slice(0, TAGS_SHOWN).map((each) => tile(each, state === "live", +new Date(now), window)),
+    ),
     fitting.length > TAGS_SHOWN &&
       h("p.soft", `And ${count(fitting.length - TAGS_SHOWN, "more tag")}. Search to see them.`),
     listed.length > 0 && sheet(["Gap in", "From", "To", "Why", "State", "#Recovered"], listed.map(gap), "tall.cards"),
@@ -66,7 +83,11 @@ function site({ site, description, state, note, silent_seconds, now, rate, unfil
 }
 
 function elapsed(seconds) {
-  const [size, unit] = [[86400, "day"], [3600, "hour"], [60, "minute"]].find(([size]) => seconds >= 2 * size) ?? [1, "second"];
+  const [size, unit] = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ].find(([size]) => seconds >= 2 * size) ?? [1, "second"];
   return count(Math.floor(seconds / size), unit);
 }
 
@@ -107,6 +128,8 @@ function spark(series, breaks, now, window) {
     preserveAspectRatio: "none",
     "aria-hidden": true,
   });
-  chart.append(shape("path", { d: known.map(step).join(""), "stroke-linecap": "round", "vector-effect": "non-scaling-stroke" }));
+  chart.append(
+    shape("path", { d: known.map(step).join(""), "stroke-linecap": "round", "vector-effect": "non-scaling-stroke" }),
+  );
   return chart;
 }

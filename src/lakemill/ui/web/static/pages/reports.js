@@ -20,7 +20,12 @@ export async function render({ mart }) {
   const options = [...(chosen ? [] : [["", "Choose a mart"]]), ...marts.map(name)];
   const picker = select(options, { value: chosen ? name(chosen) : "", "aria-label": "Mart" });
   picker.onchange = () => (location.hash = link("reports", { mart: picker.value }));
-  if (!chosen) return h(".stack", heading("Reports", picker), empty("No such mart", `No mart named ${mart} is published for you.`));
+  if (!chosen)
+    return h(
+      ".stack",
+      heading("Reports", picker),
+      empty("No such mart", `No mart named ${mart} is published for you.`),
+    );
   const place = panel();
   await place.show(() => explorer(`marts/${path(chosen.domain, chosen.mart)}`, name(chosen), chosen.description));
   return h(".stack", heading("Reports", picker), place);
@@ -46,7 +51,9 @@ async function explorer(address, id, description) {
   const { columns, time, rows, published_at, status, is_current, problems } = await get(address);
   const isDate = columns.find((column) => column.name === time)?.type.startsWith("date");
   const [from, to] = [0, 1].map(() => h("input", { type: isDate ? "date" : "datetime-local" }));
-  const [open, hidden] = [false, true].map((is) => columns.filter((each) => each.is_hidden === is).map((each) => each.name));
+  const [open, hidden] = [false, true].map((is) =>
+    columns.filter((each) => each.is_hidden === is).map((each) => each.name),
+  );
   const [column, wanted, result] = [select(open), h("input"), panel()];
   const typed = () => ({ from: from.value, to: to.value, [`key.${column.value}`]: wanted.value });
   // The rows, their next page and the download all take `filter`. They are put away while the form says otherwise.
@@ -59,7 +66,8 @@ async function explorer(address, id, description) {
       const [shown, csv] = [rowsAt(), rowsAt({ format: "csv", limit: 100000 })];
       const answer = await request("GET", page, null, exactly);
       const headers = columns.map(({ name, type }) => (/int|double|float|decimal/.test(type) ? "#" : "") + name);
-      const cell = (row, { name, is_hidden }) => (is_hidden && row[name] == null ? h("span.null", "hidden") : value(row[name]));
+      const cell = (row, { name, is_hidden }) =>
+        is_hidden && row[name] == null ? h("span.null", "hidden") : value(row[name]);
       const lines = answer.rows.map((row) => columns.map((each) => cell(row, each)));
       return [
         lines.length ? sheet(headers, lines, "tall") : notice("", "No row matches."),
@@ -84,11 +92,22 @@ async function explorer(address, id, description) {
   const onsubmit = (event) => (event.preventDefault(), first());
   const size = rows == null ? "Only the rows that the access rules give you" : count(rows, "row");
   return [
-    h(".row", badge(status), h("span.soft", description, ` ${size}`, published_at && [", published ", ago(published_at)], ".")),
+    h(
+      ".row",
+      badge(status),
+      h("span.soft", description, ` ${size}`, published_at && [", published ", ago(published_at)], "."),
+    ),
     is_current === false && notice("warn", "These rows may be out of date. They are the last copy that was written."),
     is_current === false && problems.filter((each) => each.state !== "warning").map((each) => problem(id, each)),
     hidden.length > 0 && notice("", `Hidden from you: ${hidden.join(", ")}.`),
-    h("form.row.fields", { onsubmit, oninput }, span, field("Where", column), field("is", wanted), h("button.primary", "Show")),
+    h(
+      "form.row.fields",
+      { onsubmit, oninput },
+      span,
+      field("Where", column),
+      field("is", wanted),
+      h("button.primary", "Show"),
+    ),
     waiting,
     result,
   ];

@@ -11,10 +11,16 @@ const WATCHERS = { run: watchRun, review: watchProposal, deployment: watchDelive
 export async function render({ job }) {
   const [current, past] = [h("div"), panel()];
   const editable = me.domains.filter((domain) => may("editor", domain));
-  const scope = select([["", may("editor") ? "All domains" : "All my domains"], ...editable], { "aria-label": "Domain" });
+  const scope = select([["", may("editor") ? "All domains" : "All my domains"], ...editable], {
+    "aria-label": "Domain",
+  });
   const follow = async (job) => {
     const place = h(".stack");
-    const head = h(".row", h("h2.grow", `${KINDS[job.kind]} of ${job.title}`), h("span.soft", `${job.user}, `, ago(job.started_at)));
+    const head = h(
+      ".row",
+      h("h2.grow", `${KINDS[job.kind]} of ${job.title}`),
+      h("span.soft", `${job.user}, `, ago(job.started_at)),
+    );
     fill(current, h(".card.stack", head, place));
     await (WATCHERS[job.kind] ?? watch)(job, place);
     if (!job.finished_at) list(get("runs"));
@@ -24,7 +30,11 @@ export async function render({ job }) {
   const runs = get("runs");
   await list(runs);
   const latest = job ?? (await runs.catch(() => null))?.jobs[0]?.id;
-  if (latest) await get(`jobs/${encodeURIComponent(latest)}`).then((found) => void follow(found), (error) => fill(current, notice("warn", error.message)));
+  if (latest)
+    await get(`jobs/${encodeURIComponent(latest)}`).then(
+      (found) => void follow(found),
+      (error) => fill(current, notice("warn", error.message)),
+    );
   return h(
     ".stack",
     heading("Runs", may("editor", "*") && [scope, h("button.primary", { onclick: start }, "Run")]),
@@ -35,8 +45,14 @@ export async function render({ job }) {
 
 function own(jobs) {
   const shown = jobs.filter((job) => job.kind !== "preview").slice(0, 10);
-  const line = (job) => [h("a", { href: jobLink(job) }, `${KINDS[job.kind]} of ${job.title}`), badge(job.status), ago(job.started_at)];
-  return shown.length > 0 && [h("h2", "What you started"), sheet(["Job", "Status", "Started"], shown.map(line), "cards")];
+  const line = (job) => [
+    h("a", { href: jobLink(job) }, `${KINDS[job.kind]} of ${job.title}`),
+    badge(job.status),
+    ago(job.started_at),
+  ];
+  return (
+    shown.length > 0 && [h("h2", "What you started"), sheet(["Job", "Status", "Started"], shown.map(line), "cards")]
+  );
 }
 
 function history(runs) {
@@ -51,6 +67,15 @@ function history(runs) {
     ...[run.rows_read, run.tables_built, run.tables_failed].map(number),
     h("td.wrap", linked(run.message ?? "")),
   ];
-  const headers = ["Started", "Status", "Domains", "#Took", "#Rows read", "#Built", "#Failed or held", "What went wrong"];
+  const headers = [
+    "Started",
+    "Status",
+    "Domains",
+    "#Took",
+    "#Rows read",
+    "#Built",
+    "#Failed or held",
+    "What went wrong",
+  ];
   return [h("h2", "Earlier runs"), sheet(headers, runs.map(line), "cards")];
 }

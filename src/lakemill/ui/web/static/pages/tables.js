@@ -1,6 +1,21 @@
 // Every table, with its health.
 import { get, link, may, me } from "../api.js";
-import { ago, badge, empty, fill, h, heading, notice, number, pager, panel, searchBox, select, sheet } from "../dom.js";
+import {
+  ago,
+  badge,
+  empty,
+  fill,
+  h,
+  heading,
+  notice,
+  number,
+  pager,
+  panel,
+  searchBox,
+  select,
+  sheet,
+  since,
+} from "../dom.js";
 import { unsaved } from "../draft.js";
 import { tableLink } from "../health.js";
 import { run } from "../job.js";
@@ -43,7 +58,11 @@ export async function render({ search = "", domain = "", show = "all" }) {
     return [
       lag && notice("warn", lag),
       broken.length > 0 &&
-        notice("bad", "These domains have a mistake in their seeds, and cannot run:", broken.map((domain) => [" ", h("a", { href: link("edit", { domain }) }, domain)])),
+        notice(
+          "bad",
+          "These domains have a mistake in their seeds, and cannot run:",
+          broken.map((domain) => [" ", h("a", { href: link("edit", { domain }) }, domain)]),
+        ),
       sheet(headers, tables.map(line), "cards"),
       pager(asked.offset, SIZE, total, (offset) => ask({ offset })),
     ];
@@ -92,7 +111,7 @@ function line({ domain, name, kind, status, rows, quarantined, built_at, source,
           first.state === "failed" ? "td.rest.wrap.fault" : "td.rest.wrap",
           { title: message },
           first.reason,
-          first.since && h("span.soft", " Since ", ago(first.since), "."),
+          since(first.since),
           first.cause && [" ", tableLink(first.cause, null, "Open it")],
         )
       : h("td.rest.soft", description),
