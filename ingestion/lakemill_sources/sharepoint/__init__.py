@@ -9,9 +9,10 @@ from urllib.parse import quote, unquote, urlsplit
 
 import dlt
 import pyarrow as pa
+import pyarrow.compute as pc
 from dlt.extract import DltResource
 
-from lakemill_sources.contract import ORIGIN, Reading, SourceError
+from lakemill_sources.contract import DELIVERY, ORIGIN, Reading, SourceError
 from lakemill_sources.files.batches import coalesce
 from lakemill_sources.files.layout import Layout
 from lakemill_sources.files.reader import Reader
@@ -61,6 +62,10 @@ def sharepoint(
                 tables = coalesce(_read_files(downloads, due, reader))
             else:
                 tables = read_documents(downloads, due, store)
+            if reading is not None and not deletes:
+                tables = _with_deliveries(
+                    tables, {path: library.delivery(item) for path, item in due.items()}
+                )
             yield from condition.apply(tables, state)
             state.notes += downloads.notes(is_first=is_first)
             library.finish(due, downloads.unread)
@@ -92,6 +97,13 @@ def _resolve(graph: Graph, site: str, path: str) -> tuple[str, Item, str]:
         sorted(found["displayName"] for found in lists if not found.get("list", {}).get("hidden"))
     )
     raise SourceError(f'The site has no list or library "{name}". It has: {names}.')
+
+
+def _with_deliveries(tables: Iterator[pa.Table], by_path: dict[str, str]) -> Iterator[pa.Table]:
+    paths, deliveries = pa.array(list(by_path), pa.string()), pa.array(list(by_path.values()), pa.string())
+    for table in tables:
+        places = pc.index_in(table[ORIGIN].cast(pa.string()), paths)
+        yield table.append_column(DELIVERY, deliveries.take(places))
 
 
 def _read_files(downloads: Downloads, due: dict[str, Item], reader: Reader) -> Iterator[pa.Table]:

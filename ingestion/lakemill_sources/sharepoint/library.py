@@ -4,10 +4,11 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 from fsspec.utils import glob_translate
 
-from lakemill_sources.contract import Reading, SourceError
+from lakemill_sources.contract import Reading, SourceError, first_delivery
 from lakemill_sources.files.folder import is_unfinished
 from lakemill_sources.sharepoint.graph import Expired, Forbidden, Graph, Item, NotFound
 
@@ -50,14 +51,35 @@ class Library:
                         due[path] = item
         if by_content and not files and (self.deletes or not resumed):
             raise SourceError(f'No file in the library matches "{self.pattern}". Check the object.')
+        if not self.deletes:
+            position["aliases"] = self._aliases(position or self.reading.forgotten, files)
         position.update(drive=self.drive, link=link, folders=folders, files=files)
         return dict(sorted(due.items()))
+
+    def delivery(self, item: Item) -> str:
+        """Without deletes, a file replaces only its own rows, and not those of one that had its name."""
+        return str(self.reading.position["aliases"].get(item["id"], item["id"]))
+
+    def _aliases(self, saved: dict[str, Any], files: dict[str, list[str]]) -> dict[str, str]:
+        """The delivery of each file whose rows were stored by its path alone, or from another library."""
+        known = _files_of(saved)
+        aliases: dict[str, str] = saved.get(
+            "aliases", {id_: first_delivery(path) for id_, (path, _) in known.items()}
+        )
+        if saved.get("drive") == self.drive:
+            return aliases
+        at = {path: aliases.get(id_, id_) for id_, (path, _) in known.items()}
+        return {id_: at[path] for id_, (path, _) in files.items() if path in at}
 
     def finish(self, due: dict[str, Item], unread: Collection[str]) -> None:
         """Tell the reading what its rows replace. A path in `unread` keeps its rows, and is due again."""
         reading, files = self.reading, self.reading.position["files"]
-        known = self._known if self._resumed else reading.forgotten.get("files", {})
-        reading.replaced.update(due.keys() - set(unread))
+        known = self._known if self._resumed else _files_of(reading.forgotten)
+        read = due.keys() - set(unread)
+        if self.deletes:
+            reading.replaced.update(read)
+        else:
+            reading.deliveries.update(self.delivery(due[path]) for path in read)
         waiting = [due[path]["id"] for path in unread]
         for id_ in waiting:
             del files[id_]
@@ -66,12 +88,12 @@ class Library:
         kept = {id_: [known[id_][0], ""] for id_ in waiting if id_ in known and known[id_][0] not in taken}
         files.update(kept)
         reading.position["unread"] = sorted({*waiting, *self._unseen})
-        if not self._resumed and not kept:
+        if not self.deletes or not (self._resumed or kept):
             reading.whole = self.deletes
             return
         reading.overlaps = not self._resumed
         for id_, (path, _) in known.items():
-            if files[id_][0] != path if id_ in files else self.deletes:
+            if id_ not in files or files[id_][0] != path:
                 reading.replaced.add(path)
 
     def _look_up(self, ids: list[str], items: dict[str, Item]) -> list[str]:
@@ -114,6 +136,11 @@ class Library:
         paths = (_path(name, parent, folders) or "" for name, parent in folders.values() if parent)
         if fixed and fixed.casefold() not in map(str.casefold, paths):
             raise SourceError(f'The library has no folder "{fixed}". Check the object.')
+
+
+def _files_of(position: dict[str, Any]) -> dict[str, list[str]]:
+    """The table may have read a folder before, whose position has files too."""
+    return position["files"] if "drive" in position else {}
 
 
 def _folders(items: dict[str, Item]) -> Folders:

@@ -201,6 +201,23 @@ def test_a_file_that_cannot_be_had_keeps_its_rows_and_holds_up_no_other(lake, gr
     assert live(lake, "documents", "name") == [("a.csv",), ("b.csv",), ("moved.csv",)]
 
 
+def test_an_incremental_load_keeps_a_removed_files_rows_when_its_name_is_used_again(lake, graph):
+    graph.put_file("a", "export.csv", b"v\na1\n")
+    seed(lake, "t,c,Documents/*.csv,,")()
+    ingest = seed(lake, "t,c,Documents/*.csv,incremental,")
+    graph.put_file("a", "export.csv", b"v\na2\n")
+    ingest()
+    graph.drive.delete("a")
+    graph.put_file("b", "export.csv", b"v\nb1\n")
+    ingest()
+    assert live(lake, "t", "v") == [("a2",), ("b1",)]
+    graph.put_file("b", "archived.csv", b"v\nb2\n")
+    graph.put_file("c", "export.csv", b"v\nc1\n")
+    ingest()
+    lake.cli("ingest", "--reload")
+    assert live(lake, "t", "v") == [("a2",), ("b2",), ("c1",)]
+
+
 def test_failures_name_their_cause(lake, graph, monkeypatch):
     assert "It has: Documents, Lab samples" in seed(lake, "t,c,Sample,,")(expect=1)
     assert "No file in the library matches" in seed(lake, "t,c,Documents/*.xlsx,,")(expect=1)
