@@ -45,6 +45,8 @@ class Link:
                 near, _ = self.listener.accept()
                 if not self.up:
                     with near, contextlib.suppress(OSError):
+                        # Some clients wait for the server to speak first.
+                        near.settimeout(0.2)
                         near.recv(1)
                     continue
                 far = socket.create_connection(("127.0.0.1", self.target))

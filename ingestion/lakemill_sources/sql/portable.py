@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
+from importlib.util import find_spec
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +23,8 @@ _TYPES = {
     bytes: pa.binary(),
     date: pa.date32(),
 }
+# Not for the whole connection, since SQLAlchemy's own statements count on the driver to undouble `%%`.
+_AS_WRITTEN = {"no_parameters": True}
 # The drivers that lakemill's extras install, where SQLAlchemy would look for another.
 _DRIVERS = {
     "postgres": "postgresql+psycopg",
@@ -32,6 +35,8 @@ _DRIVERS = {
 
 def engine_for(login: Login) -> sa.Engine:
     url = login.url.set(drivername=_DRIVERS.get(login.url.drivername, login.url.drivername))
+    if url.drivername in ("mysql", "mariadb") and not find_spec("MySQLdb"):
+        url = url.set(drivername=f"{url.drivername}+pymysql")
     try:
         return sa.create_engine(url, poolclass=sa.NullPool)
     except sa.exc.NoSuchModuleError:
@@ -39,29 +44,34 @@ def engine_for(login: Login) -> sa.Engine:
             f'SQLAlchemy has no dialect "{url.drivername}". Check the URL, or install that dialect.'
         ) from None
     except ImportError as error:
-        raise SourceError(
-            f'The driver for "{url.drivername}" is missing ({error}). Install it with pip.'
-        ) from None
+        how = "Run: pip install 'lakemill[mysql]'" if error.name == "pymysql" else "Install it with pip."
+        raise SourceError(f'The driver for "{url.drivername}" is missing ({error}). {how}') from None
 
 
 class Portable(Database):
     def __init__(self, login: Login) -> None:
         super().__init__(login)
-        self.connection = engine_for(login).connect().execution_options(no_parameters=True)
+        self.connection = engine_for(login).connect()
         self.dialect = self.connection.dialect
         if self.dialect.driver == "psycopg":
             _keep_far_times(self.connection.connection.driver_connection)
 
     def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return [tuple(row) for row in self.connection.exec_driver_sql(sql)]
+        return [tuple(row) for row in self.connection.exec_driver_sql(sql, execution_options=_AS_WRITTEN)]
 
     def batches(self, sql: str, columns: Sequence[Column]) -> Iterator[pa.Table]:
         size = FIRST_BATCH_ROWS
-        with self.connection.exec_driver_sql(sql, execution_options={"stream_results": True}) as result:
+        with self.connection.exec_driver_sql(
+            sql, execution_options=_AS_WRITTEN | {"stream_results": True}
+        ) as result:
             while rows := result.fetchmany(size):
-                batch = from_values(columns, map(_plain, zip(*rows, strict=True)))
+                batch = from_values(columns, map(self.values, columns, zip(*rows, strict=True)))
                 size = next_batch_rows(batch)
                 yield batch
+
+    def values(self, column: Column, cells: Sequence[Any]) -> Sequence[Any]:
+        """What the driver's cells of one column stand for."""
+        return _plain(cells)
 
     def schemas(self) -> list[str]:
         return sa.inspect(self.connection).get_schema_names()

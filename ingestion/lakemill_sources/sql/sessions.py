@@ -19,6 +19,8 @@ _READERS = {
     "postgres": ("postgres", "Postgres"),
     "postgresql": ("postgres", "Postgres"),
     "sqlserver": ("sqlserver", "SqlServer"),
+    "mysql": ("mysql", "MySQL"),
+    "mariadb": ("mysql", "MySQL"),
     "oracle": ("oracle", "Oracle"),
 }
 

@@ -104,11 +104,11 @@ class TableCopy(Copy):
 
 
 def _sql_type(type_: pa.DataType) -> Any:
+    from sqlalchemy.dialects import mssql, mysql, oracle
+
     if pa.types.is_decimal(type_):
         return sa.Numeric(type_.precision, type_.scale)
     if pa.types.is_timestamp(type_):
-        from sqlalchemy.dialects import mssql, mysql, oracle
-
         zoned = type_.tz is not None
         # The plain type would lose fractions of a second on these.
         return (
@@ -118,14 +118,16 @@ def _sql_type(type_: pa.DataType) -> Any:
             .with_variant(oracle.TIMESTAMP(timezone=zoned), "oracle")
         )
     plain = (
-        (pa.types.is_boolean, sa.Boolean),
-        (pa.types.is_integer, sa.BigInteger),
-        (pa.types.is_floating, sa.Double),
-        (pa.types.is_date, sa.Date),
-        (pa.types.is_time, sa.Time),
-        (pa.types.is_binary, sa.LargeBinary),
+        (pa.types.is_boolean, sa.Boolean()),
+        (pa.types.is_integer, sa.BigInteger()),
+        (pa.types.is_floating, sa.Double()),
+        (pa.types.is_date, sa.Date()),
+        (pa.types.is_time, sa.Time().with_variant(mysql.TIME(fsp=6), "mysql", "mariadb")),
+        (pa.types.is_binary, sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql", "mariadb")),
     )
-    return next((sql for test, sql in plain if test(type_)), sa.UnicodeText)()
+    # MySQL's TEXT ends at 64 KB, and holds only the letters of the database's character set.
+    text = sa.UnicodeText().with_variant(mysql.LONGTEXT(charset="utf8mb4"), "mysql", "mariadb")
+    return next((sql for test, sql in plain if test(type_)), text)
 
 
 def _fill(connection: sa.Connection, table: sa.Table, source: pq.ParquetFile) -> None:
