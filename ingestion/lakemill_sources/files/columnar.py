@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lakemill_sources.contract import IS_JSON, SourceError
+from lakemill_sources.files.delta_storage import delta_options
 from lakemill_sources.files.layout import Unreadable
 from lakemill_sources.files.streams import blocks, is_gzip
 from lakemill_sources.records import BadJson, data_name, to_json
@@ -49,8 +50,7 @@ class DeltaFolder:
     def __init__(self, url: str, storage: Mapping[str, Any]) -> None:
         deltalake = import_extra("deltalake", "delta")
         self._error = deltalake.exceptions.DeltaError
-        names = {"key": "aws_access_key_id", "secret": "aws_secret_access_key", "sas_token": "sas_key"}
-        options = {names.get(name, name): str(value) for name, value in storage.items()}
+        options = delta_options(url, storage)
         try:
             self._table = deltalake.DeltaTable(url, storage_options=options or None)
         except self._error as error:

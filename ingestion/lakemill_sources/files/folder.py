@@ -31,6 +31,7 @@ _UNFINISHED = re.compile(
     re.I,
 )
 _BLOCK = 2**20
+_BUCKETS = ("s3", "s3a", "az", "abfs", "abfss", "gs", "gcs")
 _TAGS = ("ETag", "etag", "generation")
 _TIMES = ("mtime", "LastModified", "last_modified", "updated", "modify", "created")
 
@@ -129,6 +130,9 @@ class Folder:
             ):
                 start = posixpath.join(start, steps.pop(0))
             if not self.fs.isdir(start):
+                # In a bucket, a folder goes with its last file.
+                if self.location.partition("://")[0] in _BUCKETS and self.fs.isdir(start.partition("/")[0]):
+                    return []
                 raise SourceError(f"The folder {self.shown} does not exist. Check the connection's location.")
             found = {file.name: file for file in self._walk(start, steps or ["**"])}
         return [found[name] for name in sorted(found)]

@@ -20,6 +20,7 @@ from lakemill.pipeline.publish.csv_text import csv_chunks
 from lakemill.pipeline.publish.layout import FORMAT, refuse_newer
 from lakemill.project import Project
 from lakemill_sources.durable import replacing
+from lakemill_sources.files.delta_storage import delta_options
 
 DELTA_FORMAT = "lakemill.format"
 
@@ -135,8 +136,7 @@ class DeltaCopy(FileCopy):
 
     @property
     def _options(self) -> dict[str, str]:
-        names = {"key": "aws_access_key_id", "secret": "aws_secret_access_key"}
-        return {names.get(name, name): str(value) for name, value in self.storage.items()}
+        return delta_options(self.folder, self.storage)
 
 
 def _deltalake() -> Any:
