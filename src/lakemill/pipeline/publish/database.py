@@ -117,7 +117,7 @@ def _sql_type(type_: pa.DataType) -> Any:
             .with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
             .with_variant(oracle.TIMESTAMP(timezone=zoned), "oracle")
         )
-    plain = (
+    plain: tuple[tuple[Any, Any], ...] = (
         (pa.types.is_boolean, sa.Boolean()),
         (pa.types.is_integer, sa.BigInteger()),
         (pa.types.is_floating, sa.Double()),
