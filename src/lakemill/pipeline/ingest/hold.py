@@ -44,8 +44,8 @@ def _loss(changes: Changes, found: Difference) -> str:
         return f"It would shrink from {before:,} row{'s' * (before > 1)} to {after:,}"
     if lost and read.is_edited:
         return (
-            f"What {read.feed.place} reads has changed, and {lost:,} of its {before:,} rows are not in what"
-            " it reads now. The source may still have them"
+            f"{lost:,} of its {before:,} rows are not in what {read.feed.place} reads now, though the source"
+            " may never have deleted them"
         )
     return emptied if lost else ""
 

@@ -56,7 +56,7 @@ class Read:
     is_repeat: bool = False
     """Bronze holds just these rows, so they were not landed."""
     is_edited: bool = False
-    """The seeds choose other rows than those that bronze was last compared with."""
+    """It may leave out rows that earlier reads had, though the source never deleted them."""
     error: str = ""
     _scope: str = ""
 
@@ -162,7 +162,8 @@ class Read:
         # Only the source can say that a read is the whole truth. A folder, say, is emptied as it is read.
         reading.overlaps |= position.rereading and not (reading.whole or self.has_deliveries)
         if reading.whole or position.rereading or self.keeps_missing:
-            self.is_edited = position.adopt(self._scope)
+            # A feed's archive, say, may have lost files that it was once loaded from.
+            self.is_edited = position.adopt(self._scope) or (self.reload and not self.rereadable)
         position.rereading &= reading.more
         if self.exploder and self.exploder.parents and not self.exploder.found:
             trouble = f"No row has an array at {self.exploder.spelled}. Check explode at {self.feed.place}."
