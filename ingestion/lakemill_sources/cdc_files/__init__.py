@@ -56,7 +56,7 @@ def cdc_files(
             if not afresh and state.position["place"] > kept.last_place() + 1:
                 raise SourceError(
                     f"The archive {archive} lacks files that were loaded. Restore it, or run with --reload "
-                    "to keep only what the files still there hold."
+                    "--accept-shrink to keep only what the files still there hold."
                 )
             _collect(Folder(location, storage), pattern, kept, settle, state, optional=afresh)
             if afresh:

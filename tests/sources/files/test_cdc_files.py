@@ -180,7 +180,7 @@ def test_the_archive_keeps_checks_rewrites_and_expires(lake):
         assert manifest.execute("select sha256 from log").fetchall()[-1] == (
             hashlib.sha256(copy.read_bytes()).hexdigest(),
         )
-    feed.load("--reload", a=original)
+    feed.load("--reload", "--accept-shrink", a=original)
     assert feed.state() == {"2": "Bo"}
 
     kept = copy.read_bytes()

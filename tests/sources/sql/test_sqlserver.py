@@ -124,7 +124,8 @@ def test_a_truncate_is_seen_though_it_takes_no_version(bronze, server):
     bronze.seed(server.connection, "t,t,cdc,id")
     bronze.ingest()
     server.truncate("t")
-    assert "was truncated" in bronze.ingest()
+    assert "was truncated" in bronze.ingest(expect=1)
+    bronze.lake.cli("ingest", "--accept-shrink")
     assert current(bronze) == {}
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lakemill.governance.erasure.registry import Registry
 from lakemill.pipeline.ingest.commit import apply, outcome
@@ -66,6 +66,9 @@ class Group:
                 )
                 if _loaded(record) and warehouse.traits.has_transactions:
                     self._write([record])
+            if message := record.outcome.message:  # it may name a file
+                held = replace(record.outcome, message=self.registry.without_mentions(message))
+                return replace(record, outcome=held)
             return record
 
         if read.history.is_in_doubt and not read.error:

@@ -30,5 +30,5 @@ def describe_leftovers(project: Project, warehouse: Warehouse, selection: Select
         return ""
     return (
         f"No longer in the seeds, and not kept up to date: {few(left, 12)}.\n"
-        "  Drop them, or put their rows back in the seeds. A renamed table starts with no history."
+        "  Drop them, or put their rows back in the seeds. To keep a renamed table's past, set formerly."
     )
