@@ -205,3 +205,8 @@ def test_review_commits_to_a_branch_and_leaves_the_project_alone(shop, tmp_path,
     assert rules_file(shop) == before
     if has_repository:
         assert git(top, "status", "--porcelain", "-uno") == ""
+
+
+def test_every_kind_of_connection_is_explained(api):
+    kinds = api.get("/api/catalogue").json()["kinds"]
+    assert len(kinds) > 10 and all(kind["about"] and kind["location"] for kind in kinds.values())

@@ -78,7 +78,7 @@ def _given(row: Row, cells_: Mapping[str, str]) -> dict[str, str]:
 def _checked(
     model: type[Model], settings: Mapping[str, Any], row: Row, cells_: Mapping[Any, tuple[str, Row]]
 ) -> Model | None:
-    """The agent's own models judge the values. `cells_` gives the seed's word and row for a place in them."""
+    """The agent's own models check the values. `cells_` gives the seed's word and row for a place in them."""
     try:
         return model.model_validate(settings)
     except ValidationError as error:

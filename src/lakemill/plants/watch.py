@@ -41,5 +41,5 @@ select site, state from (
         group by site, kind, server
     ) as latest on latest.site = watched.site and unix_seconds(latest.heard) >= {NOW} - watched.seconds
     group by watched.site
-) as judged where state is not null
+) as states where state is not null
 """

@@ -113,6 +113,12 @@ class Protection:
         known = self.seeds.domains.get(domain)
         return (known.tables.get(name) or known.marts.get(name)) if known else None
 
+    def _parents(self, model: str) -> set[str]:
+        """A hand-written model with no `ref` may name any table of its domain in plain SQL."""
+        known = self.seeds.domains.get(model.partition("__")[0])
+        parents = self.lineage.parents(model)
+        return parents if parents or not known or self._defined(model) else {t.model for t in known.defined}
+
     def _is_in_doubt(self, model: str) -> bool:
         """Its domain's seeds were not read, and their text speaks of hiding something."""
         domain, root = model.partition("__")[0], self.project.root
@@ -152,7 +158,7 @@ class Protection:
         key, defined = key_of(model, self.seeds), self._defined(model)
         masks, opened = access.masks.get(key, {}), access.opened.get(key, set())
         own = {name: mask.value for name, mask in masks.items() if not self._names_viewer(mask.principals)}
-        parents = [] if "" in opened else [self._accessible(parent) for parent in self.lineage.parents(model)]
+        parents = [] if "" in opened else [self._accessible(parent) for parent in self._parents(model)]
         if defined is None:
             is_exposed = not access.protects(key) and not opened and not all(p.is_whole for p in parents)
             return (

@@ -8,7 +8,7 @@ from pathlib import Path
 from lakemill.project import Project
 from lakemill.seeds.records import Seeds
 
-REF = re.compile(r"""\bref\(\s*["'](\w+)["']""")
+REF = re.compile(r"""\bref\(\s*(?:["']\w+["']\s*,\s*)?["'](\w+)["']""")
 JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.S)
 
 

@@ -32,7 +32,8 @@ def run_once(project: Project, selection: Selection, show: Show, *, reload: bool
         run = Run(selection)
         show("Writing generated files", 0, 0)
         sync(project, selection)
-        follow_edits(project, selection)
+        with confining_dbt(project):
+            follow_edits(project, selection)
         run.loads = ingest(project, selection, run.id, reload, accept_shrink=accept_shrink, progress=show)
         after_loading(project, run, show, accept=accept_shrink)
         with suppress(WarehouseError), connect(project) as warehouse:

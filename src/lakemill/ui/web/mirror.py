@@ -1,4 +1,4 @@
-"""Reads the warehouse without ever standing in a build's way.
+"""Reads the warehouse without ever blocking a build.
 
 Even a read-only connection to a DuckDB file fails a `dbt build`. Copying its bytes takes no lock, and a
 copy made while nothing was written is what a crash would leave, which DuckDB recovers from. Pages read that.

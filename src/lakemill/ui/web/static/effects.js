@@ -28,7 +28,7 @@ function table(effect, position) {
   const kinds = KINDS.filter(([kind]) => effect[kind].count);
   const size =
     effect.rows_after == null ? "" : `${number(effect.rows_before ?? 0)} → ${count(effect.rows_after, "row")}`;
-  const tallies = kinds.map(([kind, text, tone]) => h(`span.badge.${tone}`, `${number(effect[kind].count)} ${text}`));
+  const counts = kinds.map(([kind, text, tone]) => h(`span.badge.${tone}`, `${number(effect[kind].count)} ${text}`));
   const sample = ([kind, text], index) => {
     const { columns, rows, count: total } = effect[kind];
     const title = `Rows ${text}${total > rows.length ? `: ${rows.length} of ${number(total)}` : ""}`;
@@ -47,7 +47,7 @@ function table(effect, position) {
   };
   return h(
     ".card.stack.tight",
-    h(".row", h("h2", effect.table), tallies, h("span.grow"), h("span.soft", size)),
+    h(".row", h("h2", effect.table), counts, h("span.grow"), h("span.soft", size)),
     effect.failures.map((failure) => notice("bad", `It would fail, and stay as it is: ${failure}`)),
     effect.column_changes.length > 0 && h("p", `Columns: ${effect.column_changes.join(", ")}`),
     kinds.map(sample),
