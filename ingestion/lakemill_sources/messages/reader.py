@@ -12,7 +12,7 @@ from lakemill_sources.messages.rows import message_tables, rows_of, tables
 from lakemill_sources.messages.spool import Spool
 
 
-def place_in(spool: Spool, reading: Reading) -> int:
+def position_in(spool: Spool, reading: Reading) -> int:
     """The last message that this reader has loaded. A place in another spool means nothing in this one."""
     return int(reading.position["number"]) if reading.position.get("spool") == spool.id else 0
 
@@ -21,7 +21,7 @@ def read_spool(
     spool: Spool, reading: Reading, reader: str, metadata: bool, limit: int | None
 ) -> Iterator[pa.Table]:
     """The messages past the reading's position, at most `limit`. Keep the spool open until `on_close`."""
-    start = last = place_in(spool, reading)
+    start = last = position_in(spool, reading)
     _mark(spool, reader, start)
     if start < spool.expired_through():
         reading.notes.append(

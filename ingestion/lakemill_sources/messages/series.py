@@ -1,4 +1,4 @@
-"""Telling a resend from news, among the spooled messages to which the sender gave one id.
+"""Telling a resend from a new message, among the spooled messages to which the sender gave one id.
 
 Senders reuse ids, an order's number for instance, and an order may go from open to held to open. So a message
 is a resend only when it has the same body as the one before it in its series.

@@ -21,7 +21,7 @@ from filelock import FileLock
 from lakemill_sources.contract import Reading, SourceError
 from lakemill_sources.entra import Entra
 from lakemill_sources.messages.closing import held_open
-from lakemill_sources.messages.reader import place_in, read_spool
+from lakemill_sources.messages.reader import position_in, read_spool
 from lakemill_sources.messages.rows import message_tables
 from lakemill_sources.messages.spool import Spool
 from lakemill_sources.servicebus.envelope import to_message
@@ -69,7 +69,7 @@ def servicebus_messages(
             else:
                 with FileLock(plan.spool.with_suffix(".lock")):
                     # While loads fail, taking the same messages again and again would dead-letter them.
-                    current.more = spool.has_after(place_in(spool, current))
+                    current.more = spool.has_after(position_in(spool, current))
                     if not current.more:
                         with _explained(entity):
                             held = _connect(namespace, entity, stack)

@@ -57,9 +57,9 @@ def publish(
             else:
                 job.due.append(copy)
         job.deliver()
-        if news := [outcome for outcome in job.outcomes if outcome.status != "unchanged"]:
+        if attempted := [outcome for outcome in job.outcomes if outcome.status != "unchanged"]:
             with connect(project) as warehouse:
-                ledger.record(warehouse, news, versions, run_id)
+                ledger.record(warehouse, attempted, versions, run_id)
         if purge:
             job.note_former(last)
         outcomes += job.outcomes

@@ -31,8 +31,8 @@ class Published:
 def describe_copies(copies: Sequence[Published]) -> str:
     if not copies:
         return "No mart is published. Put publish=parquet in the options of a mart's from row."
-    news = sorted((copy for copy in copies if copy.status != "unchanged"), key=lambda copy: copy.ok)
-    lines = [f"  {copy}" for copy in news[:SHOWN]]
-    lines += [f"  ... and {len(news) - SHOWN:,} more in ops.publications"] * (len(news) > SHOWN)
+    attempted = sorted((copy for copy in copies if copy.status != "unchanged"), key=lambda copy: copy.ok)
+    lines = [f"  {copy}" for copy in attempted[:SHOWN]]
+    lines += [f"  ... and {len(attempted) - SHOWN:,} more in ops.publications"] * (len(attempted) > SHOWN)
     counts = Counter(copy.status for copy in copies)
     return "\n".join([f"Copies: {', '.join(f'{n:,} {status}' for status, n in counts.items())}.", *lines])
