@@ -1,4 +1,4 @@
-"""The Databricks statements, on Sail. It has no clones and no vacuum, so those are imitated."""
+"""The Databricks statements, on Sail. It has no clones, so those are imitated."""
 
 import re
 
@@ -23,14 +23,12 @@ def _clone(workspace, target, source):
         workspace._store(target, "select * from cloned")
 
 
-@statement(r"(?:vacuum|reorg table) NAME(?: apply \(purge\))?")
-@statement(r"alter table NAME (?:un)?set tblproperties.*RetentionDuration.*")
-def _housekeeping(workspace, table):
+def _no_properties(workspace, table):
     return pa.table({"key": pa.array([], pa.string())})
 
 
 # Before the general one, which would look for the table.
-STATEMENTS.insert(0, (re.compile(r"show tblproperties (delta\..*)"), _housekeeping))
+STATEMENTS.insert(0, (re.compile(r"show tblproperties (delta\..*)"), _no_properties))
 
 
 def test_expiry_erasure_and_restore(lake, tmp_path, monkeypatch):
@@ -83,6 +81,14 @@ def test_expiry_erasure_and_restore(lake, tmp_path, monkeypatch):
         lake.cli("restore", url)
         assert "Left out 1 erased row" in lake.cli("ingest", "--reload").output
         assert lake.rows(bronze) == [("b", "newer")]
+
+        lake.seed("d", tables="table,connection,object,keys,options\nt,drop,t.csv,id,columns=all\n")
+        lake.seed("d", rules="table,column,rule\nt,id,lower\nt,v,mask\n")
+        lake.rows("update ops.builds set status = 'failed', message = 'v is newer' where build = 1")
+        sail.statements.clear()
+        lake.cli("run")
+        assert {"vacuum `d_silver`.`t`", "vacuum `ops`.`builds` lite"} < set(sail.statements)
+        assert not lake.rows("select 1 from ops.builds where message like '%newer%'")
 
         lake.write("in/t.csv", f"code,v\n{KEY},1\nb,newer\n")
         lake.seed("d", tables="table,connection,object,keys,options\nt,drop,t.csv,code,columns=all\n")

@@ -265,6 +265,11 @@ class Workspace:
     def _governance(self, _view):
         """No table has any of these."""
 
+    @statement(r"(?:vacuum|reorg table) NAME(?: lite| apply \(purge\))?")
+    @statement(r"alter table NAME (?:un)?set tblproperties.*RetentionDuration.*")
+    def _housekeeping(self, table):
+        """Sail has none of these."""
+
     @statement(r"show tblproperties NAME")
     def _properties(self, table):
         self.columns(table)

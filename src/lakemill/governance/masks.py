@@ -14,12 +14,12 @@ from lakemill.pipeline.run.publishing import purge_copies
 from lakemill.project import Project
 from lakemill.seeds.access import ACCESS, read_access
 from lakemill.seeds.records import Selection
-from lakemill.warehouse import Warehouse, connect, ops, traits
-from lakemill.warehouse.json_paths import json_at
+from lakemill.warehouse import Warehouse, WarehouseError, connect, ops, traits
 from lakemill.warehouse.lease import domain_leases
 from lakemill.warehouse.purge import purge
 
 REMOVED = "Removed when a mask was added, since it may have quoted values."
+LAYERS = ("silver", "quarantine", "gold")
 ROWS_A_STATEMENT = 200
 
 Masks = dict[str, list[str]]
@@ -42,7 +42,10 @@ def purge_unmasked(project: Project, run: Run, show: Show) -> None:
             return
         masked, first_built = _as_built(warehouse)
     own = {model: masks[model] for model, masks in logged.items() if model in masks and model not in built}
-    own |= {model: sorted({*masked.get(model, ()), *declared.get(model, ())}) for model in built}
+    for model in built:
+        # A rule for a pattern or a tag may match none of a table's columns.
+        words = (w for w in declared.get(model, ()) if masked.get(model) or w.startswith("grant "))
+        own[model] = sorted({*masked.get(model, ()), *words})
     lineage = Lineage(project, run.selection.seeds)
     wanted = {model: {s: own[s] for s in sorted(lineage.sources(model)) if own.get(s)} for model in built}
     changed = {model: masks for model, masks in wanted.items() if masks != logged.get(model, {})}
@@ -66,9 +69,12 @@ def _purge(project: Project, run: Run, models: set[str], show: Show) -> set[str]
     show("Clearing values that are now masked", 0, 0)
     names = [(domain, name) for domain, _, name in (model.partition("__") for model in sorted(models))]
     with domain_leases(project, "build", (domain for domain, _ in names)), connect(project) as warehouse:
-        tables = [("ops", name) for name in ops.clear_quotes(warehouse, models, REMOVED, but_run=run.id)]
-        tables += [(f"{d}_{layer}", name) for d, name in names for layer in ("silver", "quarantine", "gold")]
-        purge(warehouse, tables)
+        purge(warehouse, ((f"{domain}_{layer}", name) for domain, name in names for layer in LAYERS))
+        for name in ops.clear_quotes(warehouse, models, REMOVED, but_run=run.id):
+            try:
+                warehouse.delete_versions(warehouse.table("ops", name), is_in_use=True)
+            except WarehouseError as error:
+                run.remarks.append(f"ops.{name} has earlier versions until its next VACUUM: {error}")
     remove_reports(project)
     clear_logs(project)
     copies = purge_copies(project, run, models, show)
@@ -108,7 +114,7 @@ def _as_built(warehouse: Warehouse) -> tuple[Masks, set[str]]:
     rows = warehouse.rows(
         "select domain || '__' || table_name as model, max(build) as builds,"
         " count(case when status = 'started' then 1 end) as starts,"
-        f" max_by({json_at(warehouse, 'state', ['masked'])},"
+        f" max_by({warehouse.sql_json_at('state', ['masked'])},"
         " case when status = 'built' then build else -1 end) as masked"
         " from ops.builds group by domain, table_name"
     )

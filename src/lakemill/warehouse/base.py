@@ -73,6 +73,10 @@ class Warehouse(ABC):
         """In a select list, a row for each item."""
 
     @abstractmethod
+    def sql_json_at(self, text: str, steps: Sequence[str | int]) -> str:
+        """The value at these keys and indexes, as text. Null when it is absent, or the text is not JSON."""
+
+    @abstractmethod
     def sql_join(self, items: str, separator: str) -> str: ...
 
     @abstractmethod
@@ -82,6 +86,10 @@ class Warehouse(ABC):
     @abstractmethod
     def columns(self, schema: str, table: str) -> dict[str, str]:
         """Each column's canonical type, in order; empty when the table does not exist."""
+
+    @abstractmethod
+    def delete_versions(self, table: str, *, is_in_use: bool = False) -> None:
+        """Make what the table once held unreadable. `is_in_use` says that other jobs may be writing to it."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -17,6 +17,7 @@ from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.warehouse.base import Secret, Warehouse, WarehouseError
 from lakemill.warehouse.traits import DATABRICKS
+from lakemill.warehouse.vacuum import vacuum
 from lakemill.warehouse.volumes import Transfer
 
 if TYPE_CHECKING:
@@ -288,6 +289,16 @@ class DatabricksWarehouse(Warehouse):
 
     def sql_join(self, items: str, separator: str) -> str:
         return f"array_join({items}, {separator})"
+
+    def sql_json_at(self, text: str, steps: Sequence[str | int]) -> str:
+        path = "".join(
+            f"[{step}]" if isinstance(step, int) else f".{step}" if step.isidentifier() else f"['{step}']"
+            for step in steps
+        )
+        return f"get_json_object({text}, {self.literal(f'${path}')})"
+
+    def delete_versions(self, table: str, *, is_in_use: bool = False) -> None:
+        vacuum(self, table, is_in_use=is_in_use)
 
     def _unless_missing(self, sql: str) -> list[dict[str, Any]]:
         try:

@@ -175,6 +175,13 @@ class DuckWarehouse(Warehouse):
     def sql_join(self, items: str, separator: str) -> str:
         return f"array_to_string({items}, {separator})"
 
+    def sql_json_at(self, text: str, steps: Sequence[str | int]) -> str:
+        path = "".join(f"[{step}]" if isinstance(step, int) else f'."{step}"' for step in steps)
+        return f"try(json_extract_string({text}, {self.literal(f'${path}')}))"
+
+    def delete_versions(self, table: str, *, is_in_use: bool = False) -> None:
+        """No query can reach them. `purge.rewrite_file` removes their bytes."""
+
     def tables(self, schema: str) -> list[str]:
         found = self.rows(
             "select table_name from information_schema.tables"

@@ -355,18 +355,18 @@ def quoting_models(warehouse: Warehouse) -> set[str]:
 
 
 def clear_quotes(warehouse: Warehouse, models: Collection[str], note: str, but_run: str = "") -> list[str]:
-    """Put the note in place of all that may quote these models' values. Gives the tables searched."""
-    tables = {name: table for name, table in existing(warehouse).items() if table.quotes and table.about}
-    for name, table in tables.items():
-        for column, condition in table.quotes.items():
+    """Put the note in place of all that may quote these models' values. Gives the tables that had any."""
+    cleared = set()
+    for name, table in existing(warehouse).items():
+        for column, condition in table.quotes.items() if table.about else ():
             quoted = warehouse.quote(column)
-            warehouse.execute(
-                f"update ops.{name} set {quoted} = ?"
-                f" where {table.is_about(warehouse, models)} and {quoted} not in ('', ?) and ({condition})"
-                " and coalesce(run_id, '-') <> ?",
-                [note, note, but_run],
-            )
-    return list(tables)
+            chosen = f"{table.is_about(warehouse, models)} and {quoted} not in ('', ?) and ({condition})"
+            if but_run and "run_id" in table.columns:
+                chosen += f" and run_id <> {warehouse.literal(but_run)}"
+            if warehouse.rows(f"select 1 as one from ops.{name} where {chosen} limit 1", [note]):
+                warehouse.execute(f"update ops.{name} set {quoted} = ? where {chosen}", [note, note])
+                cleared.add(name)
+    return sorted(cleared)
 
 
 def rename(warehouse: Warehouse, old: tuple[str, str], new: tuple[str, str]) -> None:

@@ -8,9 +8,6 @@ from pathlib import Path
 from lakemill.project import Project
 from lakemill.warehouse import Warehouse, WarehouseError, connect, traits
 
-RETENTION = ("delta.deletedFileRetentionDuration", "delta.logRetentionDuration")
-NO_TIME = "interval 0 hours"
-
 
 def copy_database(warehouse: Warehouse, file: Path, *, rows: bool) -> None:
     """Copy DuckDB's catalogue to a new file, which stays attached as `copied`."""
@@ -47,10 +44,9 @@ def rewrite_file(project: Project) -> None:
 
 
 def purge(warehouse: Warehouse, tables: Iterable[tuple[str, str]]) -> None:
-    """Delete the older versions of those that are stored tables. For DuckDB, see `rewrite_file`."""
-    if not warehouse.traits.is_embedded:
-        stored = stored_tables(warehouse).intersection(tables)
-        vacuum(warehouse, [warehouse.table(*name) for name in sorted(stored)])
+    """Delete the older versions of those that are stored tables."""
+    for name in sorted(stored_tables(warehouse).intersection(tables)):
+        warehouse.delete_versions(warehouse.table(*name))
 
 
 def stored_tables(warehouse: Warehouse) -> set[tuple[str, str]]:
@@ -60,24 +56,3 @@ def stored_tables(warehouse: Warehouse) -> set[tuple[str, str]]:
         " and table_schema <> 'information_schema'"
     )
     return {(row["table_schema"], row["table_name"]) for row in rows}
-
-
-def vacuum(warehouse: Warehouse, tables: Iterable[str]) -> None:
-    """Rewrite the files that deletion vectors mask, and delete those of every older version."""
-    for table in tables:
-        shown = {row["key"]: row["value"] for row in warehouse.rows(f"show tblproperties {table}")}
-        # What a killed vacuum left must not become the table's own setting.
-        own = {name: shown[name] for name in RETENTION if shown.get(name, NO_TIME) != NO_TIME}
-        _set(warehouse, table, dict.fromkeys(RETENTION, NO_TIME))
-        try:
-            warehouse.execute(f"reorg table {table} apply (purge)")
-            warehouse.execute(f"vacuum {table}")
-        finally:
-            names = ", ".join(map(warehouse.literal, RETENTION))
-            warehouse.execute(f"alter table {table} unset tblproperties if exists ({names})")
-            _set(warehouse, table, own)
-
-
-def _set(warehouse: Warehouse, table: str, properties: dict[str, str]) -> None:
-    if pairs := [f"{warehouse.literal(name)} = {warehouse.literal(v)}" for name, v in properties.items()]:
-        warehouse.execute(f"alter table {table} set tblproperties ({', '.join(pairs)})")

@@ -7,7 +7,6 @@ from typing import Any
 from lakemill.governance.backup.location import Location, Manifest
 from lakemill.warehouse import Warehouse, ops
 from lakemill.warehouse.bronze import Bronze
-from lakemill.warehouse.purge import vacuum
 
 
 class Clones:
@@ -31,10 +30,9 @@ class Clones:
         return self.save_table(bronze.schema, bronze.table)
 
     def finish(self, tables: list[dict[str, Any]], earlier: Manifest, *, purge: bool) -> Manifest:
-        if purge:
-            vacuum(
-                self.warehouse,
-                (clone_of(self.warehouse, self.location, t["schema"], t["name"]) for t in tables),
+        for table in tables if purge else ():
+            self.warehouse.delete_versions(
+                clone_of(self.warehouse, self.location, table["schema"], table["name"])
             )
         # The clone under a table's former name would keep the rows that are erased later.
         then, now = ({_folder(t["schema"], t["name"]) for t in some} for some in (earlier["tables"], tables))

@@ -18,6 +18,7 @@ from lakemill.seeds.records import Seeds, Selection, Table
 from lakemill.seeds.sync import sync
 from lakemill.warehouse import Warehouse, connect, warehouse_exists
 from lakemill.warehouse.bronze import Bronze, bronze_tables
+from lakemill.warehouse.sandbox import confining_dbt
 
 
 @dataclass
@@ -141,7 +142,8 @@ def _traces(project: Project, selection: Selection, models: list[str]) -> dict[s
     from lakemill.pipeline.build.tracing import trace_queries
 
     try:
-        return trace_queries(project, selection, models)
+        with confining_dbt(project):
+            return trace_queries(project, selection, models)
     except LakemillError:
         alone = (_traces(project, selection, [model]) for model in models if len(models) > 1)
         return {model: trace for traces in alone for model, trace in traces.items()}

@@ -76,12 +76,14 @@ class Expiry:
         with_id = f"select _row as _known from {self.bronze.relation}"
         with_id += " where _message is not null and _op <> 'retract'"
         needed = [*self._behind_revocable_rows(load, evaluated), *self._fallbacks(load, evaluated, timeline)]
-        is_needed = f" or _row in ({' union all '.join(needed)})" if needed else ""
+        if needed:
+            each_once = f"select distinct _row as _needed from ({' union all '.join(needed)}) as needed"
+            joined += f" left join ({each_once}) as needed on _row = _needed"
         return self.scratch.store(
             "old",
-            f"""select _row, _load, _was_version, _may_return{is_needed} as _may_return from (
+            f"""select _row, _load, _was_version, _may_return from (
                 select _row, _load, {was_version} as _was_version, {is_past} as _is_past,
-                    _gone_load is null and _known is null
+                    {"_needed is not null or" if needed else ""} _gone_load is null and _known is null
                     and ({is_compared} or not coalesce({is_ordered}, false)) as _may_return
                 from {evaluated} {joined}
                 left join ({with_id}) as messages on _row = _known

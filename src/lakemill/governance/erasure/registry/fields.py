@@ -11,7 +11,6 @@ from typing import Any
 from lakemill.seeds.json_paths import Path, steps_of
 from lakemill.seeds.names import snake_case
 from lakemill.warehouse import Warehouse
-from lakemill.warehouse.json_paths import json_at
 
 Place = tuple[str, str]
 """A field, and a path into it or nothing."""
@@ -67,7 +66,7 @@ class Rows:
         for name, path in filter(None, map(self.find, names)):
             for column in sorted({entry["column"] for entry in self.entries_of(name) if entry.get("column")}):
                 value = f"cast({warehouse.quote(column)} as {type_})"
-                values.append(json_at(warehouse, value, steps_of(path)) if path else value)
+                values.append(warehouse.sql_json_at(value, steps_of(path)) if path else value)
         return f"coalesce({', '.join([*values, f'cast(null as {type_})'])}, null)"
 
     def inputs(self, warehouse: Warehouse, inputs: Mapping[str, list[str]], places: set[Place]) -> list[str]:
