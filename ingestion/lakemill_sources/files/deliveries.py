@@ -6,7 +6,6 @@ for good, and one that only moved brings nothing new.
 
 import hashlib
 import posixpath
-import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -41,7 +40,7 @@ class Deliveries:
         self.has_moved = self.rereading and saved.get("folder") != _digest(folder.identity)
         self.known = {each.name: each for each in map(Delivery._make, saved.get("present", ()))}
         self.gone = list(map(Delivery._make, saved.get("gone", ())))
-        self.serial = 1 + max((each.serial for each in (*self.known.values(), *self.gone)), default=0)
+        self.serial = saved.get("serial", 0) + 1
         self.present: dict[str, Delivery] = {}
         self.unseen: set[str] = set()
         """The deliveries that no earlier row can belong to."""
@@ -98,6 +97,7 @@ class Deliveries:
         self.reading.position.pop("files", None)
         self.reading.position.update(
             folder=_digest(self.folder.identity),
+            serial=max([self.serial - 1, *(each.serial for each in self.present.values())]),
             present=[list(self.present[name]) for name in sorted(self.present)],
             gone=list(map(list, gone[-max(GONE_REMEMBERED, len(self.gone), len(self.known)) :])),
         )
@@ -151,7 +151,7 @@ class Deliveries:
         is_first = "present" not in self.saved and (
             file.name in self.saved.get("files", ()) or self.rereading
         )
-        id_ = first_delivery(file.name) if is_first else secrets.token_hex(8)
+        id_ = first_delivery(file.name) if is_first else _digest(f"{self.serial}/{file.name}")
         if not is_first:
             self.unseen.add(id_)
         return self._at(file, Delivery(id_, self.serial, "", "", "", "", "", None, ""))
