@@ -112,6 +112,7 @@ def test_a_renamed_connection_is_refused_with_both_remedies(source):
     source.tables("t,db2,t,,,source=db", header=HEADER)
     assert "unchanged" in source.load([{"id": 1}])
     source.tables("t,db2,t")
+    assert "would replace" in source.load([{"id": 2}], flags=["--reload"], whole=False, expect=1)
     source.load([{"id": 1}], flags=["--reload"])
     assert source.live("id, _source") == Counter([(1, "db2")])
     assert "unchanged" in source.load([{"id": 1}])

@@ -61,9 +61,10 @@ def _emptied_file(changes: Changes) -> str:
 def _replaced_source(changes: Changes, found: Difference) -> str:
     read = changes.read
     before = _count(changes, read.replaces)
-    if found.added >= before:
+    # Only a source that was read whole can stand in for all that the old one had brought.
+    if found.added >= before and read.reading.whole and not read.keeps_missing:
         return ""
-    return f'It would shrink from the {before:,} rows of "{read.replaces[0]}" to {found.added:,}'
+    return f'It would replace the {before:,} rows of "{read.replaces[0]}" with {found.added:,}'
 
 
 def _count(changes: Changes, sources: Sequence[str]) -> int:
