@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -127,6 +128,26 @@ def test_a_deployed_job_lands_a_large_table_in_small_files_with_its_old_dates(so
     assert "d.big: The warehouse refused its rows" in source.load(many.slice(1), expect=1)
     assert source.live("id", "small") == Counter([(1,)])
     assert source.live("id", "big").total() == 20_001
+
+
+def test_wide_bronze_has_statistics_on_its_loads_even_if_it_was_made_without(source, sail, monkeypatch):
+    aim(source, monkeypatch, "test")
+
+    def skips_by(table):
+        described = {name: value for name, value, _ in source.lake.rows(f"describe table extended {table}")}
+        commit = max(Path(described["Location"], "_delta_log").glob("*.json"))
+        added = [line["add"] for line in map(json.loads, commit.read_text().splitlines()) if "add" in line]
+        return {"_load", "_row"}.intersection(*(json.loads(file["stats"])["minValues"] for file in added))
+
+    source.tables("early,db,t")
+    with monkeypatch.context() as patch:
+        patch.setattr("lakemill.warehouse.databricks.SKIPPING", ())
+        patch.setattr("lakemill.pipeline.ingest.position.FORMAT", 1)
+        source.load([{f"c{n}": 1 for n in range(40)}])
+    assert skips_by("d_bronze.early") == set()
+    source.tables("early,db,t", "wide,db,t")
+    source.load([{f"c{n}": 2 for n in range(40)}])
+    assert skips_by("d_bronze.early") == skips_by("d_bronze.wide") == {"_load", "_row"}
 
 
 def test_rows_of_a_load_that_died_are_never_committed(source, sail, monkeypatch):

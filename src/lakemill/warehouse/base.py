@@ -143,6 +143,9 @@ class Warehouse(ABC):
             ") as spread"
         )
 
+    def keep_statistics(self, schema: str, name: str) -> None:  # noqa: B027
+        """Let the engine skip files by `_load` and `_row`, in a wide table that was made without that."""
+
     def rename_table(self, old: tuple[str, str], new: tuple[str, str]) -> None:
         """Each is a schema that exists, and a name."""
         self.execute(f"alter table {self.table(*old)} rename to {self.table(*new)}")

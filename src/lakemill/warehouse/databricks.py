@@ -4,7 +4,7 @@ import os
 import re
 import socket
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -207,6 +207,13 @@ class DatabricksWarehouse(Warehouse):
                 f" using delta tblproperties ('delta.dataSkippingStatsColumns' = '{skipping}', {COMPACTING})"
             )
         return ""
+
+    def keep_statistics(self, schema: str, name: str) -> None:
+        columns, table = self.columns(schema, name), self.table(schema, name)
+        if len(columns) > 32:
+            self.execute(f"alter table {table} set{self._storage(columns, '').removeprefix(' using delta')}")
+            with suppress(WarehouseError):  # then only new files have them
+                self.execute(f"analyze table {table} compute delta statistics")
 
     def _inlined(self, sql: str, parameters: Sequence[Any]) -> str:
         """Databricks binds at most 256 parameters and none in DDL, so they become literals."""

@@ -52,6 +52,9 @@ def apply(
     if not history.committed or not layout.types.keys() <= stored or extra_columns(read):
         layout = _widen(warehouse, read)
 
+    if read.position.saved_format == 1:
+        warehouse.keep_statistics(f"{read.feed.domain}_bronze", read.feed.table)
+
     changes = Changes(warehouse, read, layout)
     found = compare(changes, store, read.shape.rows - leave_out(changes, store, registry))
     added, retracted = found.added, found.retracted

@@ -46,6 +46,7 @@ class Position:
     forgotten: dict[str, Any] = field(default_factory=dict)
     content: str = ""
     """What bronze is known to hold. See `repeats`."""
+    saved_format: int = FORMAT
 
     @classmethod
     def resume(cls, saved: str | None, reads: str, scope: str, *, reload: bool) -> "Position":
@@ -57,9 +58,11 @@ class Position:
         is_same_row = stored["reads"].partition(":")[0] == reads.partition(":")[0]
         scope = stored.get("scope", scope if is_same_row else "other")
         if reload or stored["reads"] != reads:
-            return cls(reads, rereading=True, scope=scope, forgotten=stored["at"])
+            return cls(
+                reads, rereading=True, scope=scope, forgotten=stored["at"], saved_format=stored["format"]
+            )
         rereading, content = stored.get("rereading", False), stored.get("content", "")
-        return cls(reads, stored["at"], rereading, scope, content=content)
+        return cls(reads, stored["at"], rereading, scope, content=content, saved_format=stored["format"])
 
     def adopt(self, scope: str) -> bool:
         """Take on this scope, and say whether it may leave out rows that the earlier one had."""
