@@ -1,6 +1,7 @@
 """Service Bus: the real SDK against a fake broker that speaks AMQP."""
 
 import contextlib
+import hashlib
 import json
 import time
 import uuid
@@ -9,7 +10,8 @@ from datetime import UTC, datetime
 import dlt
 import pytest
 
-from lakemill_sources.contract import Reading
+from lakemill_sources.contract import SEQUENCE, Reading
+from lakemill_sources.messages.rows import Message
 from lakemill_sources.messages.spool import Spool, spools
 from lakemill_sources.servicebus import source
 from tests.sources.contract import check_contract
@@ -168,6 +170,17 @@ def test_a_message_that_was_locked_elsewhere_takes_its_place_between_two_equal_o
     bus.ask("unlock", entity=queue)
     shop.ingest()
     assert statuses(shop) == "open held open"
+
+
+def test_a_message_that_the_first_release_spooled_and_left_queued_is_loaded_once(shop, bus, queue):
+    body = b'{"status": "open"}'
+    bus.send(queue, body, id="order")
+    (peeked,) = source.peek(source.Namespace(bus.connection_string), queue)
+    old_id = f"order/{hashlib.sha256(body).hexdigest()[:16]}"
+    with Spool(shop.lake.project.store / f"spool/feed/{queue}.spool") as spool:
+        spool.append([Message(old_id, 1, body, sequence=peeked[SEQUENCE][0].as_py())])
+    shop.ingest()
+    assert (statuses(shop), bus.state(queue)["waiting"]) == ("open", 0)
 
 
 def test_a_plain_dlt_pipeline_completes_what_the_spool_holds(bus, queue, tmp_path):
