@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any
 
 import pyarrow as pa
@@ -59,7 +60,27 @@ def _harmless(text: Any) -> Any:
 
 
 def _lines(columns: list[Any]) -> bytes:
+    return csv_rows(pa.table(columns, names=[str(number) for number in range(len(columns))]))
+
+
+def csv_rows(table: pa.Table) -> bytes:
+    """The values as they are, with no header."""
+    if not _knows_zones():
+        fields = (
+            f.with_type(pa.timestamp(f.type.unit, "+00:00")) if getattr(f.type, "tz", None) else f
+            for f in table.schema
+        )
+        table = table.cast(pa.schema(fields))
     sink = io.BytesIO()
-    table = pa.table(columns, names=[str(number) for number in range(len(columns))])
     pyarrow.csv.write_csv(table, sink, pyarrow.csv.WriteOptions(include_header=False))
     return sink.getvalue()
+
+
+@cache
+def _knows_zones() -> bool:
+    """On Windows, Arrow may find no time zone database, and then knows offsets but not even UTC by name."""
+    try:
+        pa.array([0], pa.timestamp("s", "UTC")).cast(pa.string())
+    except pa.ArrowException:
+        return False
+    return True

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet as pq
 import sqlalchemy as sa
 
 from lakemill.errors import LakemillError
 from lakemill.pipeline.publish.copy import Copy
-from lakemill.pipeline.publish.csv_text import as_json_text
+from lakemill.pipeline.publish.csv_text import as_json_text, csv_rows
 from lakemill.pipeline.publish.layout import FORMAT, refuse_newer
 from lakemill_sources.sql import Login
 from lakemill_sources.sql.portable import engine_for
@@ -153,9 +152,7 @@ def _copy_in(connection: sa.Connection, table: sa.Table, batches: Iterator[pa.Ta
         sql.SQL("copy {} ({}) from stdin (format csv)").format(name, columns)
     ) as stream:
         for batch in batches:
-            sink = pa.BufferOutputStream()
-            pyarrow.csv.write_csv(batch, sink, pyarrow.csv.WriteOptions(include_header=False))
-            stream.write(memoryview(sink.getvalue()))
+            stream.write(csv_rows(batch))
 
 
 def _rename(connection: sa.Connection, table: sa.Table, name: str) -> None:
