@@ -5,7 +5,7 @@ PIP := $(if $(shell command -v uv),uv pip install --compile-bytecode --python .v
 INSTALL := $(PIP) --quiet --constraint requirements.lock --editable
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run setup test lint lint-sql bench data lock
+.PHONY: run setup test test-windows lint lint-sql bench data lock
 
 # `make run SELECT=shipping` takes one domain.
 run: data
@@ -15,6 +15,10 @@ setup: .venv/.dev
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# An analyst's day on Windows' Python, under Wine. The script names what it needs.
+test-windows: .venv/.run
+	tests/windows/wine.sh tests/windows/walkthrough.py
 
 lint: setup lint-sql
 	$(BIN)/ruff check

@@ -19,3 +19,16 @@ jobs:
         with:
           persist-credentials: false
       - run: .ci/run
+
+  windows:
+    runs-on: windows-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -m pip install --constraint requirements.lock .
+      - run: python tests/windows/walkthrough.py
