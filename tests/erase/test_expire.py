@@ -121,6 +121,20 @@ def test_repeats_are_still_told_from_news(aged):
     assert tables(lake.project.database, "_bronze$") == stage["left"]
 
 
+def test_a_table_whose_keys_were_just_edited_waits(aged):
+    lake, _, _, stage = aged
+    seed = lake.root / "seeds/d/d_tables.csv"
+    before = seed.read_text()
+    seed.write_text(before.replace("messages,incremental,id", "messages,incremental,qty"))
+    try:
+        assert "changed lately" in lake.cli("expire", "--select", "d.messages").output
+        assert tables(lake.project.database, "_bronze$") == stage["left"]
+        plan = lake.cli("expire", "--select", "d.messages", "--dry-run", "--accept-change").output
+        assert int(plan.splitlines()[1].split()[1]) > 0
+    finally:
+        seed.write_text(before)
+
+
 def test_spools_archives_and_ops_expire_and_loading_goes_on(lake):
     lake.write(
         "seeds/connections.csv",

@@ -260,6 +260,11 @@ TABLES = {
         expires="true",
         keeps_latest="domain, table_name",
     ),
+    "orderings": OpsTable(
+        {"domain": "text", "table_name": "text", "seen_at": "timestamptz", "digest": "text"},
+        about="table",
+        time="seen_at",
+    ),
     "erasures": OpsTable(
         {
             "erasure": "text",

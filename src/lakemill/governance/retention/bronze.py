@@ -33,7 +33,7 @@ class Expiry:
         self.scratch = Scratch(warehouse, bronze)
         self.key = ", ".join(map(warehouse.quote, trace["key"]))
 
-    def run(self, before: datetime, run_id: str, *, dry_run: bool) -> Expired:
+    def run(self, before: datetime, run_id: str, *, dry_run: bool, is_rekeyed: bool) -> Expired:
         """Remove the changes that were superseded before that time."""
         place, scratch = f"{self.bronze.schema}.{self.bronze.table}", self.scratch
         load = self.warehouse.rows(
@@ -43,6 +43,11 @@ class Expiry:
         )[0]["load"]
         if not load:
             return Expired(place, 0, "rows")
+        if is_rekeyed and not self.accept_change:
+            note = (
+                "its keys or their order changed lately, so it waits. If that is right, add --accept-change"
+            )
+            return Expired(place, 0, "rows", note)
         with scratch:
             old = self._superseded(load)
             ids = self._proven(scratch.store("proposed", f"select * from {old} where not _may_return"))

@@ -7,6 +7,7 @@ from lakemill.errors import LakemillError
 from lakemill.governance.retention import Expired
 from lakemill.governance.retention.bronze import Expiry
 from lakemill.governance.retention.ops import expire_ops
+from lakemill.governance.retention.ordering import TIME_TO_UNDO, edited_at
 from lakemill.governance.retention.readers import history_readers
 from lakemill.governance.retention.stores import expire_stores
 from lakemill.kinds.sharepoint import sweep_documents
@@ -53,8 +54,10 @@ def expire(
                 if stored := bronze.get((table.domain, table.name)):
                     before = now - duration(table.option("retention"))
                     readers = history_readers(project, warehouse, whole.seeds, table)
+                    edited = edited_at(warehouse, whole.seeds, table, trace["key"], dry_run=dry_run)
+                    is_recent = edited is not None and edited > max(before, now - TIME_TO_UNDO)
                     expiry = Expiry(warehouse, table, stored, trace, readers, accept_change=accept_change)
-                    expired.append(expiry.run(before, run_id, dry_run=dry_run))
+                    expired.append(expiry.run(before, run_id, dry_run=dry_run, is_rekeyed=is_recent))
                 if not dry_run:
                     sweep_documents(project, warehouse, table.feeds[0])
             expired += expire_ops(warehouse, selection if selectors else None, now - ops_for, dry_run=dry_run)
