@@ -6,7 +6,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median_high
 
-from lakemill_sources.files.cell_kinds import YEAR, CellKind, column_kinds, filled, is_ruler, kind_of, loose
+from lakemill_sources.files.cell_kinds import (
+    VALUES,
+    YEAR,
+    CellKind,
+    column_kinds,
+    filled,
+    is_ruler,
+    kind_of,
+    loose,
+)
 from lakemill_sources.files.header_rows import Row, Span, joined, possible_headers
 from lakemill_sources.files.layout import Layout, Note, Unreadable
 from lakemill_sources.records import data_name
@@ -118,17 +127,31 @@ def _guess(rows: Sequence[Row], layout: Layout) -> Span:
         )
     if spans:
         return spans[0]
-    values = _values(cells)
-    numbers = [cell.strip() for cell, value in zip(cells, values, strict=True) if value]
-    is_like_next = any(_values(row) == values for _, row in rows[index + 1 :][:1])
-    is_lone_record = len(rows) == 1 and {CellKind.DATE, CellKind.NUMBER} <= set(map(kind_of, cells))
-    if is_lone_record or (is_like_next and not all(map(YEAR.fullmatch, numbers))):
+    if _is_data(cells, [row for _, row in rows[index + 1 :]]):
         raise Unreadable(
             f"the first row looks like data. Set `header_row={line}` if it is the header, "
             "or `header_row=0` if there is none.",
             line,
         )
     return index, index
+
+
+def _is_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Values where the rows below have theirs, and no name over any of those. Years may be names."""
+    own = [CellKind.WORD if YEAR.fullmatch(cell.strip()) else kind_of(cell) for cell in cells]
+    has_amount = any(
+        kind is CellKind.NUMBER and not text.strip().isdigit() for kind, text in zip(own, cells, strict=True)
+    )
+    if not below or (has_amount and CellKind.DATE in own):
+        return has_amount or set(VALUES) <= set(own)
+    values = _values(cells)
+    if _values(below[0]) == values and not all(
+        YEAR.fullmatch(c.strip()) for c, is_value in zip(cells, values, strict=True) if is_value
+    ):
+        return True
+    over_values = [kind for kind, under in zip(own, column_kinds(below), strict=False) if under in VALUES]
+    names, fitting = over_values.count(CellKind.WORD), sum(kind in VALUES for kind in over_values)
+    return fitting > names and (has_amount or not names)
 
 
 def _known(headings: Sequence[str], known: Collection[str]) -> bool:

@@ -1,5 +1,6 @@
 """The rows that could be a header, found by how they differ from the rows below them."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
@@ -12,6 +13,14 @@ Span = tuple[int, int]
 
 _MOST_HEADER_ROWS = 4
 _MOST_PREAMBLE_ROWS = 12
+# Where shape cannot tell a preamble from a table of text, these words raise the doubt. They decide nothing.
+_LABEL = re.compile(
+    r"(?i)(account|period|report|title|date|from|source|created|exported|generated|printed|company|customer|plant"
+    r"|version|unit|currency|konto|zeitraum|bericht|datum|stand|compte|période|cuenta|periodo)s?\b"
+)
+_MEASURE = re.compile(
+    r"(?i).*\b(kg|amount|qty|quantity|count|price|value|total|weight|number|id|date|year|eur|usd|menge|betrag)\b"
+)
 
 
 def possible_headers(rows: Sequence[Row]) -> list[Span]:
@@ -128,8 +137,26 @@ class _Rows:
         later = [index for index in range(header + 1, len(self.cells) - 1) if self.is_heading(index)]
         if len(self.value_columns) == 1 and any(self._is_among_data(index, header) for index in later):
             return [(top, top)]
+        if not self._is_doubtful(top, header):
+            return [(top, top)]
         bottom = max([header, *(index for index in later if index < header + 2 * _MOST_HEADER_ROWS)])
         return [(top, top), (bottom, bottom)]
+
+    def _is_doubtful(self, top: int, header: int) -> bool:
+        """Whether the rows of words below a full first row are more than a few odd values."""
+        if self._lacking(top, top) or self._are_labels(range(top, header)):
+            return True
+        data = sum(map(self.is_data, range(header + 1, len(self.cells))))
+        if len(self.value_columns) == 1 and header == top + 1:
+            return bool(_MEASURE.match(self.cell(header, self.value_columns[0])))
+        return data > header - top or CellKind.DATE in self.kinds
+
+    def _are_labels(self, rows: range) -> bool:
+        """Each is a label with its value. One alone could as well be the header `account,balance`."""
+        pairs = [filled(self.cells[index]) for index in rows]
+        if not all(len(pair) == 2 and _LABEL.match(pair[0]) for pair in pairs):
+            return False
+        return len(pairs) > 1 or bool(re.search(r"\d", pairs[0][1]))
 
     def _is_among_data(self, index: int, header: int) -> bool:
         """Words among a column's values show that those at its top may be data too."""
@@ -147,7 +174,11 @@ class _Rows:
             return [(start, start)] if is_sure else [(0, 0), (start, start)]
         gaps = [index for index, gap in enumerate(self.gaps) if gap]
         are_pairs = set(self.widths) == {2} and len(gaps) == 1
-        if are_pairs and 1 < gaps[0] <= min(_MOST_PREAMBLE_ROWS, len(self.cells) - 3):
+        if (
+            are_pairs
+            and self._are_labels(range(gaps[0]))
+            and 1 < gaps[0] <= min(_MOST_PREAMBLE_ROWS, len(self.cells) - 3)
+        ):
             return [(0, 0), (gaps[0], gaps[0])]
         return []
 

@@ -86,6 +86,7 @@ class _Block:
         has_faults = FAULT in table.column_names
         self.is_faulty = _mask(table[FAULT].is_valid()) if has_faults else np.zeros(len(table), bool)
         self.verdicts: dict[int, str] = {}
+        self._wordy: dict[int, bool] = {}
 
     def marked(self, start: int, end: int, note: Note, unit: str) -> pa.Table:
         """The rows from `start` to `end`. The others are only there to be compared with."""
@@ -153,9 +154,21 @@ class _Block:
             return False
         column = int(self.blank[:, row].argmin())
         text = cells[column].strip()
-        is_misplaced = column in self.value_columns and _is_prose(text) and len(self.named) > 1
+        is_misplaced = column in self.value_columns and _is_prose(text) and not self._has_words(column)
         # In a column of free text, a cell may start with anything.
         return is_misplaced or bool(_IS_NOTE.match(text) and column <= self.named[0] + 1)
+
+    def _has_words(self, column: int) -> bool:
+        """Whether rows that are plainly data have words in this column of values too."""
+        if column not in self._wordy:
+            rows = np.flatnonzero(_matches(self.columns[column], _WORD) & (self.widths > 1))[:_FEW_CELLS]
+            self._wordy[column] = len(self.named) == 1 or any(
+                kind_of(cells[column]) is CellKind.WORD
+                and not is_note(cells)
+                and any(kind_of(cell) in VALUES for cell in cells)
+                for cells in map(self.cells, rows.tolist())
+            )
+        return self._wordy[column]
 
     def _heading_suspects(self) -> list[int]:
         if not self.header.line or not self.named:
@@ -208,7 +221,8 @@ class _Block:
                 "`footer_rows` to leave it out, or `footer_rows=0` if it is all one table.",
                 line,
             )
-        if len(self.value_columns) > 1 and all(cells[column].strip() for column in self.value_columns):
+        is_over_all = all(cells[column].strip() for column in self.value_columns)
+        if is_over_all and sum(not self._has_words(column) for column in self.value_columns[:4]) > 1:
             self.verdicts[row] = _HEADINGS
 
     def _find_page_heading(self, header: int) -> None:
@@ -257,7 +271,8 @@ class _Block:
                 is_apart or is_label or row - 1 in self.verdicts or (self.gaps[row] and _is_prose(first))
             )
             is_text = self.widths[row] == 1 and kind_of(first) is CellKind.WORD
-            leads_notes = self.usual_width > 2 and row + 1 < len(self.table) and self.widths[row + 1] == 1
+            below = filled(self.cells(row + 1)) if row + 1 < len(self.table) else []
+            leads_notes = self.usual_width > 2 and len(below) == 1 and below[0].count(" ") > 2
             if is_apart or (is_text and (leads_notes or self._is_too_long(row))):
                 is_apart = True
                 self.verdicts.setdefault(row, _NOTE)
@@ -282,7 +297,7 @@ class _Block:
         column = self.columns[int(self.blank[:, row].argmin())]
         longest = pc.max(pc.utf8_length(column.filter(pa.array(self.widths > 1)))).as_py() or 0
         text = column[row].as_py().strip()
-        return text.count(" ") > 2 and len(text) > 2 * longest
+        return text.count(" ") > 4 and len(text) > 2 * longest
 
     @cached_property
     def gaps(self) -> Mask:
@@ -323,4 +338,4 @@ def _label(cells: Sequence[str]) -> str:
 
 
 def _is_prose(text: str) -> bool:
-    return kind_of(text) is CellKind.WORD and " " in text
+    return kind_of(text) is CellKind.WORD and bool(re.search(r"[^\W\d].* .*[^\W\d]", text[:200]))

@@ -19,7 +19,7 @@ _ONLY_TOTALS = (
 )
 # These may also be a company, a film or a category.
 _MAYBE_TOTALS = (
-    r"totals?|sum(?:me|ma|a)?|gesamt|insgesamt|zusammen|ergebnis|result|totaal|totale|totales|totalt|i alt"
+    r"totals?|sum(?:me|ma|a)?|gesamt|insgesamt|zusammen|ergebnis|totaal|totale|totales|totalt|i alt"
     r"|razem|celkem|összesen|toplam|yhteensä|итого?|всего|合计|合計|합계|average|mittelwert|übertrag"
     r"|(?:opening|closing|beginning|ending) balance|(?:balance )?(?:brought|carried) forward"
     r"|(?:anfangs|end|schluss)saldo"
@@ -90,7 +90,29 @@ class Totals:
                 sure |= {row for row, label in doubtful.items() if label in labels}
             elif last in proven:
                 sure.add(last)
-        return sure | self._unlabelled(sure, last)
+        sure |= self._unlabelled(sure, last)
+        if is_first and last is not None and not sure:
+            sure = {row for row in (int(self.is_row.argmax()), last) if self._is_sum_of_all(row)}
+        return sure
+
+    def _is_sum_of_all(self, row: int) -> bool:
+        """With a name of its own, as a country has above its regions, a row must be beyond all chance."""
+        kinds = list(map(kind_of, self.cells(row)))
+        parts = self.is_row.sum() - 1
+        if (
+            kinds.count(CellKind.WORD) != 1
+            or CellKind.DATE in kinds
+            or parts < (3 if len(self.numeric) > 1 else 10)
+        ):
+            return False
+        is_exact = False
+        for column in self.numeric:
+            readings = [values for values in _readings(self.columns[column]) if values[row] >= 100]
+            error = min((abs(v[self.is_row].sum() / v[row] - 2) for v in readings), default=1)
+            if error > _ROUNDING:
+                return False
+            is_exact |= error < 1e-9
+        return is_exact
 
     def _unlabelled(self, known: set[int], last: int | None) -> set[int]:
         if not self.labels or not self.numeric:
@@ -98,6 +120,12 @@ class Totals:
         is_open = self.is_row & (self.blank[self.labels].sum(axis=0) * 2 >= len(self.labels))
         is_open &= ~self.blank[self.numeric].all(axis=0)
         is_open[list(known)] = False
+        is_open &= self.blank[[kind is CellKind.DATE for kind in self.kinds]].all(axis=0)
+        if self.numeric[0] < self.labels[0]:
+            # A row with a number of its own before the labels has an id.
+            ids = self.columns[self.numeric[0]]
+            repeats = pc.equal(ids[1:], ids[:-1]).fill_null(False).to_numpy()
+            is_open &= self.blank[self.numeric[0]] | np.concatenate([[False], repeats])
         if not is_open.any():
             return set()
         found = set()
@@ -117,17 +145,19 @@ class Totals:
         own = np.arange(1, len(rows) + 1)
         steps = [*range(-min(len(rows), _MOST_GROUPS), 0), -len(ends), *([1, len(ends)] if labelled else [])]
         others = [ends[np.clip(own + step, 0, len(ends) - 1)] for step in steps]
-        between = np.concatenate([[0], np.cumsum(counts)])
         given, matched, is_long = np.zeros(len(rows)), np.zeros(len(rows)), np.zeros(len(rows), bool)
         for readings in self._numbers:
             fits = np.zeros(len(rows), bool)
             for values in readings:
                 sums, total = np.concatenate([[0], np.cumsum(values * counts)]), values[rows]
+                between = np.concatenate([[0], np.cumsum(counts & (values != 0))])
                 for other in others:
                     added = (sums[rows] - sums[other]) * np.sign(rows - other)
                     equal = np.isclose(added, total, _ROUNDING if labelled else 1e-9, 0) & (total != 0)
                     fits |= equal
-                    is_long |= equal & (abs(between[rows] - between[other]) > 1)
+                    # Single digits add up by chance.
+                    is_telling = (abs(total) >= 10) | (total % 1 != 0) | labelled
+                    is_long |= equal & is_telling & (abs(between[rows] - between[other]) > 1)
             given += readings[0][rows] != 0
             matched += fits
         adds_up: Mask = (matched > 0) & (matched * 2 >= given)

@@ -45,7 +45,12 @@ def look_of(field: Field, is_database: bool) -> Look:
     others = seen - {"text"}
     if others == {"integer", "double"} and all(abs(value) <= 2**53 for value in field.values["integer"]):
         others = {"double"}
-    if len(others) == 1 and all(map(_is_null_mark, field.texts)):
+    texts = [text.strip() for text in field.texts if not _is_null_mark(text)]
+    # A workbook may store a few of its numbers as text.
+    fitting = r"-?(0|[1-9]\d{0,8})" + r"(\.\d{0,5}[1-9])?" * (others == {"double"})
+    if others in ({"integer"}, {"double"}) and all(re.fullmatch(fitting, text) for text in texts):
+        texts = []
+    if len(others) == 1 and not texts:
         return Look(others.pop(), null_marks=_null_marks(field))
     return Look("text", doubt="its values have several types, so it stays text")
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 
 import pytest
 
@@ -92,6 +93,11 @@ def test_the_header_is_found(load, text, data):
             LOTS,
             ["North", "Summe", "South", "Summe"],
         ),
+        (
+            "land,a,b / Peru,600,111 / N,100,1 / S,200,10 / W,300,100",
+            "land,a,b / N,100,1 / S,200,10 / W,300,100",
+            ["Peru"],
+        ),
         (f"{LOTS} / ,11", LOTS, ["11"]),
         (f"{LOTS} / (1) Weighed when wet, / * estimated,", LOTS, ["(1) Weighed when wet", "* estimated"]),
         (f"{LOTS} /  / All rights reserved, / Ann,", LOTS, ["All rights reserved", "Ann"]),
@@ -138,6 +144,13 @@ def test_totals_and_notes_are_no_data(load, text, data, others):
         "lot,kg / A,5 / B, / C,6 / New York,",
         "lot,kg / A,5 / ,9 / B,1 / ,3 / C,2 / ,2",
         "lot,kg / A,n/a / B,6 / C,7",
+        "lot,kg / A,100 / B,200 / C,300 / D,600",
+        "quiz,1,2 / Ann,yes,no / Bo,no,no",
+        "id,email / 1,a / 2,a / 3, / 4, / 5,b",
+        "id,name,kg / 1,a,10 / 2,b,20 / 3,,30",
+        "a,b / x-y,z / x,y-z / 1,2 / 1,2",
+        "lot,kg / A,heavy / B,6 / C,7",
+        "lot,site,crop / A,n,rye / B,s,oat / E,s,oat / C,, / D,,",
         "lot,kg / A,2020 / B,6 / C,7",
         "lot,kg / A,5 / B,6 / C,heavy",
         "id,note / 1,Source: web / 2,Note: call back / 3,Total",
@@ -157,6 +170,8 @@ def test_data_that_only_resembles_them_stays(load, text):
         ("day,Sydney / Unit,Index / Series,A23K / 2026-01-01,3 / 2026-02-01,4", "may be row 1 or row 3"),
         ("Account,DE-77 / Period,May /  / name,city / Ann,Rome / Bo,Oslo", "may be row 1 or row 4"),
         (f"{LOTS} /  / site,ha / N,3", ":5: a second table .* `header_row=5`"),
+        ("24.12.2009,Check,122,-$76.00, / 24.12.2009,Shop,,,$327.49", "first row looks like data"),
+        ("DEBIT,20121231,Shop,-123.45", "first row looks like data"),
         (f"{LOTS} / kg,lot / 7,C", ":4: the header comes again"),
     ],
 )
@@ -169,7 +184,7 @@ def test_an_ambiguous_layout_stops_and_names_the_option(load, text, message):
     ("text", "layout", "data"),
     [
         ("lot,net / id,kg / A,5", {"header_row": 1, "header_rows": 2}, "lot id,net kg / A,5"),
-        ("lot,kg / A,heavy / B,6 / C,7", {"required": ("kg",)}, "lot,kg / A,heavy / B,6 / C,7"),
+        ("lot,kg / A,no weight / B,6", {"required": ("kg",)}, "lot,kg / A,no weight / B,6"),
         (f"{LOTS} / Total,11", {"keep_totals": True}, f"{LOTS} / Total,11"),
         (f"{LOTS} / lot,kg / Note: x,", {"footer_rows": 0}, f"{LOTS} / lot,kg / Note: x,"),
         (f"{LOTS} / ---,---", {"footer_rows": 1}, LOTS),
@@ -186,7 +201,28 @@ def test_headings_that_were_loaded_before_keep_their_names(load):
         "crop,ha,t,ha_2"
     )
     earlier = Reading({"headings": {"lot": "lot", "kg": "kg"}})
-    assert load("lot,kg / A,heavy / B,6 / C,7", reading=earlier)[0] == "lot,kg / A,heavy / B,6 / C,7"
+    assert load("lot,kg / A,no weight / B,6", reading=earlier)[0] == "lot,kg / A,no weight / B,6"
+
+
+def test_ordinary_tables_with_blank_cells_are_all_data(tmp_path):
+    chance = random.Random(0)
+    makers = [
+        lambda n: str(n + 1),
+        lambda n: str(chance.randrange(5)),
+        lambda n: f"{chance.uniform(-50, 500):.2f}",
+        lambda n: f"2026-01-{chance.randint(1, 28):02}",
+        lambda n: chance.choice(["Ann", "New York", "x", "n/a", "A-17", "rye", "call back next week"]),
+        lambda n: chance.choice(["12", "12", "7", "8", "n/a", "about 3"]),
+    ]
+    for _ in range(300):
+        columns, blank = chance.choices(makers, k=chance.randint(2, 6)), chance.choice([0, 0.1, 0.4])
+        rows = [
+            [make(n) if not index or chance.random() >= blank else "" for index, make in enumerate(columns)]
+            for n in range(chance.choice([2, 4, 8, 30]))
+        ]
+        text = "".join(",".join(row) + "\n" for row in ["abcdef"[: len(columns)], *rows])
+        found = read(tmp_path, "a.csv", text)
+        assert (len(found), [row for row in found if FAULT in row]) == (len(rows), []), text
 
 
 def test_a_printed_sap_list(tmp_path):

@@ -202,6 +202,33 @@ def test_number_formats_of_opendocument(tmp_path):
     assert read(tmp_path, "a.ods", content.getvalue()) == [{"zip": "03220", "price": Decimal("0.10")}] * 2
 
 
+def test_number_formats_of_a_binary_workbook(tmp_path):
+    def record(type_, *parts):
+        data = b"".join(
+            struct.pack("<I", len(part)) + part.encode("utf-16-le") if isinstance(part, str) else part
+            for part in parts
+        )
+        return bytes([type_] if type_ < 128 else [type_ & 127 | 128, type_ >> 7]) + bytes([len(data)]) + data
+
+    def words(*numbers):
+        return struct.pack(f"<{len(numbers)}I", *numbers)
+
+    styles = [record(615, words(1)), record(44, struct.pack("<H", 164), "00000"), record(617, words(3))]
+    styles += [record(47, struct.pack("<HH12x", 0, code)) for code in (0, 164, 4)]
+    cells = [record(148, words(0, 1, 0, 1)), record(145), record(0, words(0))]
+    cells += [record(6, words(0, 0), "zip"), record(6, words(1, 0), "price"), record(0, words(1))]
+    cells += [record(5, words(n, n + 1), struct.pack("<d", value)) for n, value in enumerate([3220, 0.1])]
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        book.writestr("xl/workbook.bin", record(156, words(0, 1), "r1", "s") + record(144) + record(132))
+        book.writestr(
+            "xl/_rels/workbook.bin.rels",
+            '<Relationships><Relationship Id="r1" Target="worksheets/sheet1.bin"/></Relationships>',
+        )
+        book.writestr("xl/styles.bin", b"".join(styles))
+        book.writestr("xl/worksheets/sheet1.bin", b"".join([*cells, record(146)]))
+    assert read(tmp_path, "a.xlsb", content.getvalue()) == [{"zip": "03220", "price": Decimal("0.10")}]
+
+
 def test_a_table_that_was_loaded_without_number_formats_keeps_its_keys(tmp_path):
     earlier = Reading({"files": {}, "headings": {"zip": "zip"}})
     assert read(tmp_path, "a.xlsx", formatted("xlsx"), reading=earlier)[0]["zip"] == 3220
