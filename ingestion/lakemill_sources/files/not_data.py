@@ -36,7 +36,7 @@ _NOTE_START = (
 )
 _IS_NOTE = re.compile(rf"(?:{_NOTE_START})", re.I)
 # Arrow looks for the few rows that are worth a closer look.
-_SUSPECT = rf"(?i){TOTAL_WORDS}|^\s*(?:\*|{_NOTE_START}|[-=_+|]{{2}})"
+_SUSPECT = rf"(?i)(?:^|[^a-z])(?:{TOTAL_WORDS})(?:[^a-z]|$)|^\s*(?:\*|{_NOTE_START}|[-=_+|]{{2}})"
 _WORD = r"^\s*[(\[]?(?:[A-Za-z]|[^\x00-\xbf€])"
 # Below this, compiling a pattern for Arrow costs more than it saves.
 _FEW_CELLS = 300
@@ -249,7 +249,14 @@ class _Block:
         """A lone text that opens a section: after a total, or after a blank row among full ones."""
         is_wide = self.usual_width > 2
         has_totals = _TOTALS in self.verdicts.values()
-        for row in np.flatnonzero(self.widths == 1).tolist() if has_totals or is_wide else ():
+        lone = np.flatnonzero(self.widths == 1).tolist() if has_totals or is_wide else []
+        if self.is_first and lone[:1] == [0]:
+            # Each section may also go through the same labels again.
+            titles = [row for row in lone if row + 1 < len(self.table) and self.widths[row + 1] > 2]
+            if len(titles) > 1 and len({filled(self.cells(row + 1))[0] for row in titles}) == 1:
+                prose = [row for row in titles if _is_prose(filled(self.cells(row))[0])]
+                self.verdicts = dict.fromkeys(titles if prose == titles else (), _NOTE) | self.verdicts
+        for row in lone:
             at_start = row == 0 and self.is_first
             opens = self.verdicts.get(row - 1) == _TOTALS or (at_start and has_totals)
             opens |= bool(
@@ -297,7 +304,7 @@ class _Block:
         column = self.columns[int(self.blank[:, row].argmin())]
         longest = pc.max(pc.utf8_length(column.filter(pa.array(self.widths > 1)))).as_py() or 0
         text = column[row].as_py().strip()
-        return text.count(" ") > 4 and len(text) > 2 * longest
+        return text.count(" ") > 4 and len(text) > longest * (1 if self.usual_width > 3 else 2)
 
     @cached_property
     def gaps(self) -> Mask:

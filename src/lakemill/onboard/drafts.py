@@ -27,7 +27,7 @@ class Draft:
     looks: dict[str, Look]
     keys: list[str]
     schema: str = ""
-    qualifier: str = ""
+    long_name: str = ""
     is_declared: bool = False
     """A database's catalogue describes it."""
     load: str = ""
@@ -59,7 +59,7 @@ def draft(sample: Sample, kind: Kind, keys: Sequence[str] = ()) -> Draft:
     made = Draft(
         sample.object, sample.name, sample.options, looks, certain_keys or _guessed_key(sample, kind, looks)
     )
-    made.qualifier, made.notes = sample.qualifier or sample.schema, list(sample.notes)
+    made.long_name, made.notes = sample.long_name or f"{sample.schema} {sample.name}", list(sample.notes)
     for why, count in sample.faults.most_common(3):
         made.notes.append(f"{count:,} of the sampled rows will be quarantined. Each {why}")
     if sample.names_matter:

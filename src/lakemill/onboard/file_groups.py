@@ -57,12 +57,12 @@ def file_samples(request: Request, patterns: Sequence[str], notes: list[str]) ->
             files=spread,
             is_complete=len(spread) in (0, len(names)),
             is_sparse=is_json,
-            qualifier=_qualifier(pattern),
+            long_name=_long_name(pattern, names[0], folder.root),
         )
         tables = [sheet for sheet, is_table in sheets.items() if is_table]
         chosen = request.feed.options.get("sheet", "")
         if chosen and not _GENERIC_SHEET.fullmatch(chosen):
-            sample.name, sample.qualifier = chosen, sample.name
+            sample.name, sample.long_name = chosen, f"{sample.name} {chosen}"
         if len(sheets) < 2 or not tables:
             samples.append(sample)
             continue
@@ -73,19 +73,23 @@ def file_samples(request: Request, patterns: Sequence[str], notes: list[str]) ->
             )
         for sheet in tables:
             own = replace(deepcopy(sample), options={"sheet": sheet})
-            if len(tables) > 1 and (_GENERIC_SHEET.fullmatch(sheet) or not re.match(r"[^\W\d]", sheet)):
-                own.name = f"{sample.name} {sheet}"
-            elif len(tables) > 1:
-                own.name, own.qualifier = sheet, sample.name
+            if len(tables) > 1:
+                says_little = _GENERIC_SHEET.fullmatch(sheet.strip()) or not sheet[:1].isalpha()
+                own.name = f"{sample.name} {sheet}" if says_little else sheet
+                own.long_name = f"{sample.long_name if says_little else sample.name} {sheet}"
             samples.append(own)
     return samples
 
 
-def _qualifier(pattern: str) -> str:
-    """A file's folder, or else its extension."""
-    *folders, file = pattern.split("/")
-    named = [folder for folder in folders if not re.search(r"[*?=]", folder)]
-    return named[-1] if named else file.rpartition(".")[2]
+def _long_name(pattern: str, first: str, root: str) -> str:
+    """With the file's folder, or else as the first file is called."""
+    name = name_of(pattern, root)
+    folders = [
+        folder for folder in pattern.split("/")[:-1] if not re.search(r"[*?=]", folder) and folder != name
+    ]
+    if folders:
+        return f"{folders[-1]} {name}"
+    return name_of(first, root) if first != pattern else f"{name} {first.rpartition('.')[2]}"
 
 
 def spread_of(request: Request) -> list[str]:

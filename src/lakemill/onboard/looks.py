@@ -10,7 +10,24 @@ from lakemill.onboard.naming import has_word
 from lakemill.onboard.numbers import decimal_for, is_code, is_plain, look_of_numbers
 from lakemill.onboard.sample import Field, Look
 
-_NULL_MARKS = {"n/a", "na", "#n/a", "null", "none", "nan", "-", "--", "..", "...", "?", r"\n"}
+_NULL_MARKS = {
+    "n/a",
+    "na",
+    "#n/a",
+    "null",
+    "none",
+    "nan",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+    "..",
+    "...",
+    "[x]",
+    "[z]",
+    "?",
+    r"\n",
+}
 _ISO = re.compile(
     r"\d{4}-\d\d-\d\d(?P<clock>[T ]\d\d:\d\d(:\d\d(\.\d{1,6}0{0,3})?)?"
     r"(?P<zone> ?(Z|UTC|[+-]\d\d(:?\d\d)?))?)?"

@@ -63,8 +63,8 @@ class Writer:
         for draft in drafts:
             name = table_name(in_latin(draft.name))
             # Of several that want one name, each says which it is.
-            if (wanted[name] > 1 or name in self.names) and snake_case(draft.qualifier) not in ("", name):
-                name = table_name(in_latin(f"{draft.qualifier} {draft.name}"))
+            if wanted[name] > 1 or name in self.names:
+                name = table_name(in_latin(draft.long_name))
             if table := self._table(draft, name, options, draft.object.casefold() in named):
                 tables.append(table)
         by_key = defaultdict(list)

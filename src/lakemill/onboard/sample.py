@@ -77,8 +77,8 @@ class Sample:
     keys: list[str] = field(default_factory=list)
     """Those that the source itself names its rows by."""
     items: "Items | None" = None
-    qualifier: str = ""
-    """What tells its table from another of the same name, such as its folder or workbook."""
+    long_name: str = ""
+    """What to call its table if another wants the same name: with its folder or workbook, say."""
     names_matter: bool = False
     """Its files' names hold something that their rows may not, such as a year."""
     is_nullable: bool = False

@@ -98,6 +98,11 @@ def test_the_header_is_found(load, text, data):
             "land,a,b / N,100,1 / S,200,10 / W,300,100",
             ["Peru"],
         ),
+        (
+            "sex,a,b / First wave,, / m,1,2 / f,3,4 / Second wave,, / m,5,6",
+            "sex,a,b / m,1,2 / f,3,4 / m,5,6",
+            ["First wave", "Second wave"],
+        ),
         (f"{LOTS} / ,11", LOTS, ["11"]),
         (f"{LOTS} / (1) Weighed when wet, / * estimated,", LOTS, ["(1) Weighed when wet", "* estimated"]),
         (f"{LOTS} /  / All rights reserved, / Ann,", LOTS, ["All rights reserved", "Ann"]),
