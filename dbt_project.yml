@@ -4,8 +4,8 @@ require-dbt-version: ">=1.11.0"
 
 model-paths: [models]
 macro-paths: [macros]
-# lakemill's macros read its seeds straight from disk. Ordinary dbt seeds go in this folder.
-seed-paths: [seeds/_dbt]
+# dbt checks that lakemill's seeds are those that were compiled. Ordinary dbt seeds go in seeds/_dbt.
+seed-paths: [seeds]
 test-paths: [dbt_tests]
 
 flags:

@@ -6,7 +6,7 @@ lakemill:
   outputs:
     local:
       type: duckdb
-      path: "{{ env_var('LAKEMILL_DATABASE', flags.PROFILES_DIR ~ '/warehouse/lakehouse.duckdb') }}"
+      path: "{{ env_var('LAKEMILL_DATABASE', (flags.PROFILES_DIR if flags is defined else '.') ~ '/warehouse/lakehouse.duckdb') }}"
       threads: 2
       keep_open: true
       settings:
@@ -27,9 +27,9 @@ lakemill:
       host: "{{ (env_var('LAKEMILL_DEV_HOST', '') or env_var('DATABRICKS_HOST')).split('://')[-1].split('/')[0] }}"
       http_path: "{{ env_var('LAKEMILL_DEV_HTTP_PATH', '') or env_var('DATABRICKS_HTTP_PATH') }}"
       token: "{{ env_var('LAKEMILL_DEV_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') }}"
-      client_id: "{{ env_var('LAKEMILL_DEV_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
-      client_secret: "{{ env_var('LAKEMILL_DEV_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
-      auth_type: "{{ 'oauth' if env_var('LAKEMILL_DEV_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') else '' }}"
+      client_id: "{{ '' if env_var('LAKEMILL_DEV_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_DEV_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
+      client_secret: "{{ '' if env_var('LAKEMILL_DEV_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_DEV_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
+      auth_type: "{{ 'oauth' if not (env_var('LAKEMILL_DEV_TOKEN', '') or env_var('DATABRICKS_TOKEN', '')) and (env_var('LAKEMILL_DEV_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '')) else '' }}"
 
     test:
       <<: *databricks
@@ -37,9 +37,9 @@ lakemill:
       host: "{{ (env_var('LAKEMILL_TEST_HOST', '') or env_var('DATABRICKS_HOST')).split('://')[-1].split('/')[0] }}"
       http_path: "{{ env_var('LAKEMILL_TEST_HTTP_PATH', '') or env_var('DATABRICKS_HTTP_PATH') }}"
       token: "{{ env_var('LAKEMILL_TEST_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') }}"
-      client_id: "{{ env_var('LAKEMILL_TEST_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
-      client_secret: "{{ env_var('LAKEMILL_TEST_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
-      auth_type: "{{ 'oauth' if env_var('LAKEMILL_TEST_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') else '' }}"
+      client_id: "{{ '' if env_var('LAKEMILL_TEST_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_TEST_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
+      client_secret: "{{ '' if env_var('LAKEMILL_TEST_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_TEST_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
+      auth_type: "{{ 'oauth' if not (env_var('LAKEMILL_TEST_TOKEN', '') or env_var('DATABRICKS_TOKEN', '')) and (env_var('LAKEMILL_TEST_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '')) else '' }}"
 
     stage:
       <<: *databricks
@@ -47,9 +47,9 @@ lakemill:
       host: "{{ (env_var('LAKEMILL_STAGE_HOST', '') or env_var('DATABRICKS_HOST')).split('://')[-1].split('/')[0] }}"
       http_path: "{{ env_var('LAKEMILL_STAGE_HTTP_PATH', '') or env_var('DATABRICKS_HTTP_PATH') }}"
       token: "{{ env_var('LAKEMILL_STAGE_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') }}"
-      client_id: "{{ env_var('LAKEMILL_STAGE_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
-      client_secret: "{{ env_var('LAKEMILL_STAGE_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
-      auth_type: "{{ 'oauth' if env_var('LAKEMILL_STAGE_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') else '' }}"
+      client_id: "{{ '' if env_var('LAKEMILL_STAGE_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_STAGE_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
+      client_secret: "{{ '' if env_var('LAKEMILL_STAGE_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_STAGE_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
+      auth_type: "{{ 'oauth' if not (env_var('LAKEMILL_STAGE_TOKEN', '') or env_var('DATABRICKS_TOKEN', '')) and (env_var('LAKEMILL_STAGE_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '')) else '' }}"
 
     prod:
       <<: *databricks
@@ -57,9 +57,9 @@ lakemill:
       host: "{{ (env_var('LAKEMILL_PROD_HOST', '') or env_var('DATABRICKS_HOST')).split('://')[-1].split('/')[0] }}"
       http_path: "{{ env_var('LAKEMILL_PROD_HTTP_PATH', '') or env_var('DATABRICKS_HTTP_PATH') }}"
       token: "{{ env_var('LAKEMILL_PROD_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') }}"
-      client_id: "{{ env_var('LAKEMILL_PROD_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
-      client_secret: "{{ env_var('LAKEMILL_PROD_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
-      auth_type: "{{ 'oauth' if env_var('LAKEMILL_PROD_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') else '' }}"
+      client_id: "{{ '' if env_var('LAKEMILL_PROD_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_PROD_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
+      client_secret: "{{ '' if env_var('LAKEMILL_PROD_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_PROD_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
+      auth_type: "{{ 'oauth' if not (env_var('LAKEMILL_PROD_TOKEN', '') or env_var('DATABRICKS_TOKEN', '')) and (env_var('LAKEMILL_PROD_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '')) else '' }}"
 
     # A target of any other name, which LAKEMILL_TARGET gives.
     other:
@@ -68,6 +68,6 @@ lakemill:
       host: "{{ (env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_HOST', '') or env_var('DATABRICKS_HOST')).split('://')[-1].split('/')[0] }}"
       http_path: "{{ env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_HTTP_PATH', '') or env_var('DATABRICKS_HTTP_PATH') }}"
       token: "{{ env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') }}"
-      client_id: "{{ env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
-      client_secret: "{{ env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
-      auth_type: "{{ 'oauth' if env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') else '' }}"
+      client_id: "{{ '' if env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_CLIENT_ID', '') or env_var('DATABRICKS_CLIENT_ID', '') }}"
+      client_secret: "{{ '' if env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_TOKEN', '') or env_var('DATABRICKS_TOKEN', '') else env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '') }}"
+      auth_type: "{{ 'oauth' if not (env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_TOKEN', '') or env_var('DATABRICKS_TOKEN', '')) and (env_var('LAKEMILL_' ~ env_var('LAKEMILL_TARGET') | upper ~ '_CLIENT_SECRET', '') or env_var('DATABRICKS_CLIENT_SECRET', '')) else '' }}"

@@ -77,13 +77,19 @@ def stages(tmp_path_factory):
     cases.mart("over_hand", ("from", "", "by_hand"))
     lake.write("models/d/d__inlined.sql", "{{ config(materialized='ephemeral') }} select 1 as a")
     cases.mart("over_inlined", ("from", "", "inlined"))
-    cases.table("untyped", "n,code,word,kept\n9,007,b,9\n20,010,a,20", ["kept text"])
+    cases.table("untyped", "n,kept\n9,9\n20,20", ["kept text"])
     cases.mart("greatest", ("from", "u", "untyped"), ("measure", "top", "max(u.n)"))
+    cases.mart("last", ("from", "", "untyped"), ("measure", "top", "max(kept)"))
     cases.mart(
-        "last",
-        ("from", "", "untyped"),
-        *(("measure", f"top_{n}", f"max({n})") for n in ("code", "word", "kept")),
+        "running",
+        SALE,
+        ("measure", "sold", "sum(s.qty)"),
+        ("column", "day", "cast(s.at as date)"),
+        ("measure", "so_far", "sum(sum(s.qty)) over (order by cast(s.at as date))"),
+        ("measure", "share", "round(sold / sum(sold) over (), 2)"),
     )
+    for name, limit in (("strict_join", "20%"), ("lenient_join", "1")):
+        cases.mart(name, SALE, ("join", "i", "items", "item", "", "", "", "", "", limit))
     cases.mart(
         "shares",
         SALE,
@@ -153,7 +159,9 @@ def test_a_join_that_multiplies_shows_the_key_and_leaves_the_mart(stages):
 
 
 def test_sql_that_does_not_fit_is_named_by_its_line(stages):
-    assert re.match(r"seeds/d/d_marts.csv:\d+: .* sum\(s.quantity\)", stages[0].built["misspelt"].message)
+    assert re.match(
+        r'seeds/d/d_marts.csv:\d+: .* no column named "quantity"', stages[0].built["misspelt"].message
+    )
 
 
 def test_marts_take_rules(stages):
@@ -171,8 +179,19 @@ def test_an_ephemeral_model_is_no_failure_until_a_mart_reads_it(stages):
 
 
 def test_numbers_are_never_compared_by_their_spelling_unless_declared_as_text(stages):
-    assert "u.n holds numbers or dates as text" in stages[0].built["greatest"].message
-    assert stages[0].gold("last", "*") == [("010", "b", "9")]
+    assert 'max would order "n" as text' in stages[0].built["greatest"].message
+    assert stages[0].gold("last", "*") == [("9",)]
+
+
+def test_a_measure_may_use_a_window_and_another_measure(stages):
+    assert stages[0].gold("running", "sold, so_far, share") == [(2, 2, 0.13), (4, 6, 0.27), (9, 15, 0.6)]
+
+
+def test_a_join_says_how_many_rows_it_did_not_match_and_takes_a_limit(stages):
+    built = stages[0].built
+    assert "join i: 1 of 4 rows unmatched" in built["lenient_join"].message
+    assert '1 row breaks "join i: unmatched", over its limit of 20%' in built["strict_join"].message
+    assert (built["lenient_join"].status, built["strict_join"].status) == ("built", "failed")
 
 
 def test_dividing_by_zero_gives_null(stages):

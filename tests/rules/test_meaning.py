@@ -13,11 +13,13 @@ import pytest
 
 from lakemill.databricks.conformance import check_conformance
 from lakemill.databricks.conformance.cases import Case, read_cases
-from lakemill.databricks.conformance.macros import load_macros
 from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.seeds.catalogue import read_catalogue
+from lakemill.seeds.plans.jinja import Macros
+from lakemill.seeds.regex import portable_regex
 from lakemill.warehouse.salt import _pads
+from tests.rules.sql_cells import CELLS, differences
 from tests.support.lake import REPOSITORY
 from tests.support.spark import jvm_spark
 
@@ -68,6 +70,15 @@ def test_the_conformance_cases(engine):
     agree(engine)
 
 
+@pytest.mark.parametrize("group", CELLS)
+def test_a_sql_cell_has_one_answer_and_one_type(engine, group):
+    engine.execute("set time zone 'UTC'")
+    try:
+        assert not differences(engine, CELLS[group])
+    finally:
+        engine.execute("set time zone 'America/Denver'")
+
+
 def test_a_wrong_answer_and_an_error_are_each_reported(duck):
     cases = [
         Case((("a", "a"),), rule="upper"),
@@ -81,6 +92,7 @@ def test_a_wrong_answer_and_an_error_are_each_reported(duck):
 
 def test_every_row_rule_has_a_case():
     needs_a_build = {"expression", "lookup", "unique", "references", "check", "required_when", "hash"}
+    needs_a_build.add("declassify")
     row_rules = {name for name, rule in read_catalogue(Project(REPOSITORY)).items() if rule.stage != "table"}
     assert row_rules - {case.rule for case in read_cases()} == needs_a_build
 
@@ -188,10 +200,10 @@ def test_any_text_survives_as_a_literal(engine):
 def test_jumbled_patterns_are_refused_or_match_as_in_python(engine):
     pieces = [*"ab.*+?|^()", "(a|b)", "[ab]", "[^a]", "\\d", "\\s", "\\w", "\\.", "{2}", "(?:b)", "$", "\\b"]
     texts = jumbles([*"aab1 .\n\ré"], 25, 4)
-    macros, cases = load_macros(REPOSITORY, engine.engine), []
+    cases = []
     for pattern in sorted(set(jumbles(pieces, 150, 4)) - {""}):
         try:
-            macros.user_regex(pattern, None)
+            portable_regex(pattern)
         except UsageError:
             continue
         python = re.compile(pattern.replace("$", r"\Z"), re.ASCII)
@@ -226,7 +238,7 @@ def test_ip_addresses_and_json_are_judged_as_in_python(engine):
 
 def test_the_hash_is_hmac_sha256_and_needs_its_key(engine):
     salt, text = "a salt of more than one block " * 3, "Jörg 😀"
-    hashed = load_macros(REPOSITORY, engine.engine).keyed_hash("cell").replace("ops_private.", "")
+    hashed = Macros(REPOSITORY, engine.traits.dialect).lakemill.keyed_hash("cell").replace("ops_private.", "")
     key = "with hash_key as (select ? as inner_pad, ? as outer_pad where ?)"
     query = f"{key} select {hashed} as hashed from (values (?), (null)) as cells (cell) order by 1 nulls last"
     found = engine.rows(query, [*_pads(salt), True, text])

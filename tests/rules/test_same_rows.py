@@ -47,14 +47,6 @@ def contents(lake, target):
                     }
                     rows = warehouse.rows(f"select * from {warehouse.table(schema, table)}")
                     types = warehouse.columns(schema, table)
-                    if schema.endswith("_gold"):  # each engine has its own type for a sum or an average
-                        loose = [
-                            name for name, type_ in types.items() if type_.startswith(("decimal", "double"))
-                        ]
-                        types |= dict.fromkeys(loose, "number")
-                        rows = [
-                            row | {name: row[name] and float(row[name]) for name in loose} for row in rows
-                        ]
                     found[f"{schema}.{table} types"] = comparable(types, {})
                     found[f"{schema}.{table}"] = Counter(comparable(row, times) for row in rows)
         counts = "domain, table_name, reason, rows_read, applied, quarantined, dropped, duplicate, superseded"

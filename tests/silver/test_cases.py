@@ -33,7 +33,7 @@ def keys_and_history(cases):
     cases.table("loose", f"id,at,v\n{versions}", **changes)
     cases.table("loose_patches", "id,at,v\n1,9,a\n1,10,b\n1,11,", **changes, options="partial=true")
     cases.table("loose_days", "id,at\n1,9/1/2026\n2,3 Apr 2026\n3,2026/4/3\n4,2026/04/03", **changes)
-    cases.table("misnamed", "id,IsGone\n1,y", keys="id", options="deleted_when=IsGone = 'y'")
+    cases.table("misnamed", "id,IsGone\n1,y", keys="id", options="deleted_when=Gone = 'y'")
     cases.table("keyless", "a\nx\nx\ny")
     cases.table("merged", "id,v\nK1 ,a\nK1,a", keys="id", rules=[("id", "trim")])
     cases.table(
@@ -103,7 +103,7 @@ def relations(cases):
         keys="id",
     )
     cases.table("emails", "id,email\n1,a\n2,a\n3,\n4,\n5,b", rules=[("email", "unique")], keys="id")
-    cases.table("pairs", "a,b\nx-y,z\nx,y-z\n1,2\n1,2", rules=[("a", "unique", "b")])
+    cases.table("pairs", "a,b\nx-y,z\nx,y-z\n1,2\n1,2", rules=[("a", "unique", "b")], options="header_row=1")
     listed = [("a | b", "upper"), ("a|b", "unique"), ("a|b", "not_null")]
     cases.table("lists", "a,b\nx,y\nx,z\np,q\nP,Q\nw,", rules=listed)
     cases.table("members", "no\n7", ["no integer"], [("no", "hash")], keys="no", options="columns=all")
@@ -255,7 +255,7 @@ def test_an_order_with_no_declared_type_is_read_or_refused_but_never_wrong(stage
 def test_a_wrong_name_in_deleted_when_is_named_at_its_row(stages):
     message = stages[0].built["misnamed"].message
     assert "_tables.csv:" in message
-    assert "The columns are: id, is_gone" in message
+    assert 'Did you mean "is_gone"?' in message
 
 
 def test_equal_rows_without_keys_stay_apart(stages):

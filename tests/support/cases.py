@@ -6,9 +6,9 @@ import textwrap
 
 HEADERS = {
     "tables": "table,connection,object,load,keys,cursor,order_by,history,active,options,description",
-    "columns": "table,column,source_column,type,format,tags,description,connection",
+    "columns": "table,column,source_column,type,format,tags,description,connection,formerly,exact",
     "rules": "table,column,rule,argument,value,action,limit,when",
-    "marts": "mart,kind,name,expression,on,as_of,valid_from,valid_to,options,description",
+    "marts": "mart,kind,name,expression,on,as_of,valid_from,valid_to,options,description,limit",
 }
 
 
@@ -65,7 +65,7 @@ class Cases:
     def run(self):
         """Save, sync, ingest and build. Gives a frozen copy of every table, and how each build went."""
         self.save()
-        self.lake.cli("sync")
+        self.lake.cli("sync", expect=None)  # in the build, a mistake stops only its own table
         self.lake.cli("ingest")
         return Stage(self.lake, self.lake.build())
 

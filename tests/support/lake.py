@@ -30,7 +30,7 @@ class Lake:
     @classmethod
     def create(cls, root):
         shutil.copytree(REPOSITORY / "macros", root / "macros")
-        for name in ("dbt_project.yml", "profiles.yml"):
+        for name in ("dbt_project.yml", "profiles.yml", "packages.yml", "selectors.yml", ".dbtignore"):
             shutil.copy(REPOSITORY / name, root)
         (root / "seeds").mkdir()
         return cls(root)

@@ -1,76 +1,64 @@
 {#
-    Counts the facts and each join's unmatched rows, as {counts, rules}. Stops a build whose joins multiply facts, or
-    which would take the least or greatest of numbers by their spelling.
+    Counts the facts and each join's unmatched rows, as {counts, rules, notices}. Stops a build whose joins multiply
+    facts or pass their limits. With `rows`, it holds those to the table-level rules too.
 #}
-{% macro check_joins(plan) %}
-    {% set joins = plan.tables[1:] %}
-    {% set kept = plan.filters | join(' and ') or 'true' %}
+{% macro check_joins(plan, rows=none) %}
+    {% set joins, kept, limits = plan.tables[1:], lakemill.mart_filter(plan), [] %}
+    {% for table in joins %}
+        {% set flag = {'label': 'join ' ~ table.alias ~ ': unmatched', 'limit': table.limit} %}
+        {% do limits.append(lakemill.limit_breach(flag, 'n_' ~ loop.index, 'n_kept') ~ ' as breach_' ~ loop.index) if table.limit %}
+    {% endfor %}
     {% set query %}
-select facts.n, joined.*
-from (select count(*) as n {{ mart_from(plan.tables[:1]) }}) as facts
+select {{ (['*'] + limits) | join(',\n') }}
+from (select count(*) as n_facts {{ lakemill.mart_from(plan, plan.tables[:1]) }}) as facts
 cross join (
     select
         count(*) as n_joined,
         count(case when {{ kept }} then 1 end) as n_kept
         {%- for table in joins %},
-        count(case when {{ kept }} and {{ table.sql }}._matched is null then 1 end) as n_{{ loop.index }}
+        count(case when {{ kept }} and {{ lakemill.quote_name(table.alias) }}._matched is null then 1 end) as n_{{ loop.index }}
         {%- endfor %}
-        {%- for value in plan.extremes %},
-        {{ is_misordered(value.sql) }} as misordered_{{ loop.index }}
-        {%- endfor %}
-    {{ mart_from(plan.tables) }}
+    {{ lakemill.mart_from(plan, plan.tables) }}
 ) as joined
+    {%- if rows and plan.table_checks %}
+cross join ({{ lakemill.table_checks_query(plan, rows) }}) as table_checks
+    {%- endif %}
     {% endset %}
-    {% set found = fetch_rows(query)[0] | map('int') | list %}
-    {% do stop_multiplying(plan, kept) if found[1] != found[0] %}
-    {% for value, is_wrong in zip(plan.extremes, found[3 + joins | length:]) if is_wrong %}
-        {% do fail_mart(plan, value.row, value.cell ~ ' holds numbers or dates as text, where 9 comes after 10. Give it'
-            ~ ' a type in the columns seed, or declare it as text to compare it letter by letter.') %}
-    {% endfor %}
-    {% set rules = [] %}
+    {% set row = lakemill.fetch_row(query) %}
+    {% set found = {
+        'counts': {'rows_read': row.n_facts, 'applied': row.n_kept, 'dropped': row.n_facts - row.n_kept}, 'rules': [], 'notices': [],
+    } %}
     {% for table in joins %}
-        {% do rules.append(
-            {'rule': 'join ' ~ table.alias ~ ': unmatched', 'action': 'warn', 'violations': found[2 + loop.index]}
-        ) %}
+        {% set count = row['n_' ~ loop.index] | int %}
+        {% do found.rules.append({'rule': 'join ' ~ table.alias ~ ': unmatched', 'action': 'warn', 'violations': count}) %}
+        {% do found.notices.append('join ' ~ table.alias ~ ': ' ~ count ~ ' of ' ~ row.n_kept | int ~ ' rows unmatched') if count %}
     {% endfor %}
-    {% do return(
-        {'counts': {'rows_read': found[0], 'applied': found[2], 'dropped': found[0] - found[2]}, 'rules': rules}
-    ) %}
+    {% set message = (lakemill.multiplying_join(plan, kept) if row.n_joined != row.n_facts else '')
+        or lakemill.breaches_in(plan if rows else dict(plan, table_checks=[]), row) | join('; ') %}
+    {% if message %}
+        {% do lakemill.commit_build(plan, [], 'failed', plan.state.built, rules=found.rules, message=message) %}
+        {% do lakemill.stop_build(plan, message ~ ('. If the change is real, run once with --accept-change.' if plan.counts else '.')) %}
+    {% endif %}
+    {% do return(found) %}
 {% endmacro %}
 
 
 {# A filter may remove the extra matches, so only a fact that comes out twice is an error. #}
-{% macro stop_multiplying(plan, kept) %}
-    {% set fact = plan.tables[0].sql ~ '._fact' %}
-    {% set joined = mart_from(plan.tables, true) %}
-    {% set repeated = fetch_rows(
-        'select 1 ' ~ joined ~ ' where ' ~ kept ~ ' group by ' ~ fact ~ ' having count(*) > 1 limit 1'
-    ) %}
-    {% for table in plan.tables[1:] if repeated %}
-        {% set shown = [] %}
-        {% set mentioned = modules.re.findall(
-            '(?<![\\w.])(?:(\\w+)\\.)?(\\w+)\\b(?!\\.)', table.row.on | lower | replace('"', '')
-        ) %}
-        {% for name in table.types if (table.alias, name) in mentioned or ('', name) in mentioned %}
-            {% do shown.append(name) %}
+{% macro multiplying_join(plan, kept) %}
+    {% set repeats = ' group by ' ~ lakemill.quote_name(plan.tables[0].alias) ~ '._fact having count(*) > 1' %}
+    {% set is_repeated = run_query('select 1 as n ' ~ lakemill.mart_from(plan, plan.tables, true) ~ ' where ' ~ kept ~ repeats ~ ' limit 1').rows | length %}
+    {% for table in plan.tables[1:] if is_repeated %}
+        {% set shown = ['count(*) as n'] %}
+        {% for name in table.shown %}
+            {% do shown.append('min(cast(' ~ lakemill.quote_name(table.alias) ~ '.' ~ lakemill.quote_name(name) ~ ' as ' ~ lakemill.sql_type('text') ~ ')) as v' ~ loop.index) %}
         {% endfor %}
-        {% set query %}
-select count(*){% for name in shown %}, min(cast({{ table.sql }}.{{ quote_name(name) }} as {{ sql_type('text') }})){% endfor %}
-{{ mart_from(plan.tables[:loop.index + 1], true) }}
-group by {{ fact }} having count(*) > 1 order by 1 desc{{ ', 2' if shown }} limit 1
-        {% endset %}
-        {% for row in fetch_rows(query) %}
+        {% set order = ' order by 1 desc' ~ (', 2' if table.shown else '') ~ ' limit 1' %}
+        {% for row in run_query('select ' ~ shown | join(', ') ~ ' ' ~ lakemill.mart_from(plan, plan.tables[:loop.index + 1], true) ~ repeats ~ order).rows %}
             {% set key = [] %}
-            {% for name in shown %}{% do key.append(name ~ ' = ' ~ row[loop.index]) %}{% endfor %}
-            {% do fail_mart(plan, table.row, 'the join would multiply rows, as ' ~ table.name ~ ' has ' ~ row[0] | int
-                ~ ' rows for ' ~ (key | join(', ') or 'one fact') ~ '. Join on its whole key, or use as_of.') %}
+            {% for name in table.shown %}{% do key.append(name ~ ' = ' ~ row[loop.index]) %}{% endfor %}
+            {% do return('the join ' ~ table.alias ~ ' would multiply rows, as ' ~ table.model.split('__')[1] ~ ' has ' ~ row[0] | int
+                ~ ' rows for ' ~ (key | join(', ') or 'one fact') ~ '. Join on its whole key, or use as_of') %}
         {% endfor %}
     {% endfor %}
-{% endmacro %}
-
-
-{% macro fail_mart(plan, row, why) %}
-    {% set message = row.place ~ ': ' ~ why %}
-    {% do commit_build(plan, [], 'failed', plan.state.built, message=message) %}
-    {% do exceptions.raise_database_error(plan.domain ~ '.' ~ plan.name ~ ' was not published. ' ~ message) %}
+    {% do return('') %}
 {% endmacro %}

@@ -1,102 +1,97 @@
-{# A mart. It is built again only when its rows in the seeds, or the tables that it reads, have changed. #}
-{% macro gold(domain, name) %}
-    {% if not execute %}
-        {% do config(materialized='gold', schema=domain ~ '_gold', alias=name, tags=['domain_' ~ domain]) %}
-        {% do return('') %}
-    {% endif %}
-    {% set plan = mart_plan(domain, name) %}
-    {% do plan.update(query=mart_query(plan), is_judged=false) %}
-    {% set rules = mart_rules(plan) %}
-    {% do apply_mart_rules(plan, rules) if rules or plan.seeds.columns | selectattr('type') | list %}
-
-    {% set logic = [engine_version(), plan.cleansing, plan.checking, plan.flags] if plan.is_judged else [] %}
-    {% do plan.update(follows_rows=can_follow_rows(plan)) %}
-    {% do plan.update(fingerprint=local_md5(tojson(
-        [plan.query, plan.kind, plan.follows_rows, plan.tables | map(attribute='rebuilt') | list] + logic
-    ))) %}
-    {% if is_preview() %}{% do return(preview_of(plan, 1)) %}{% endif %}
-
-    {% set from_scratch = rebuild_reason(plan.state, plan.fingerprint) %}
-    {% set reason = 'definition or inputs changed' if from_scratch == 'rules changed'
-        else from_scratch or ('inputs changed' if changed_reads(plan) else none) %}
-    {% do plan.update(
-        reason=reason, is_rebuild=reason is string and (from_scratch is string or not plan.follows_rows)
-    ) %}
-    {% do run_cache().update({model.unique_id: plan}) %}
-    {% do return(judged_query(plan, 1) if plan.is_judged else plan.query) %}
+{# A mart. It is built again only when its plan, or a table that it reads, has changed. #}
+{% macro gold(domain, name, text, own={}) %}
+    {% do config(materialized='gold', schema=domain ~ '_gold', alias=name, tags=['domain_' ~ domain]) %}
+    {% if not execute %}{% do return('select 1') %}{% endif %}
+    {% set stored = lakemill.open_plan(text, 'gold', domain, name, own) %}
+    {% do stored.update({'mart': lakemill.mart_query(stored), 'leftovers': [], 'types': []}) %}
+    {% for output in stored.outputs %}{% do stored.types.append([output.name, output.type]) %}{% endfor %}
+    {% do lakemill.refuse_unit_test() if stored.columns %}
+    {% set plan = lakemill.rendered(stored, '(' ~ lakemill.as_one_load(stored) ~ '\n) as loaded') if stored.columns else stored %}
+    {% if lakemill.is_preview() %}{% do return(lakemill.preview_of(lakemill.mart_with_state(plan))) %}{% endif %}
+    {% do lakemill.run_cache().update({model.unique_id: plan}) %}
+    {% do return(lakemill.judged_query(plan, none) if plan.columns else plan.mart) %}
 {% endmacro %}
 
 
-{#
-    Whether each row of the mart is a function of one row of each silver table. A silver row's values never change
-    while its `_row` stays, so comparing those ids finds every stale row, late lookups included.
-#}
-{% macro can_follow_rows(plan) %}
-    {% set own_sql = (plan.outputs.values() | list + plan.filters) | join(' ') | lower %}
-    {% do return(
-        plan.kind == 'table' and not plan.is_grouped and not plan.is_judged
-        and not plan.tables | rejectattr('has_steady_rows') | list
-        and not modules.re.search('\\bover\\b|\\b(unnest|\\w*explode\\w*|inline)\\s*\\('
-            '|\\b_(valid_\\w+|is_current|warnings|start_unknown)\\b', own_sql)
-        and not plan.outputs | select('in', ['_row', '_joined']) | list
-    ) %}
+{# A mart with rules goes through the steps of a silver table, as if its rows were one load with no keys. #}
+{% macro as_one_load(plan) -%}
+select
+    *, {{ lakemill.row_id() }} as _row, 'insert' as _op, 1 as _load, current_timestamp as _loaded_at, 'mart' as _source,
+    {{ lakemill.null_of('text') }} as _origin, {{ lakemill.null_of('text') }} as _sequence, {{ lakemill.null_of('text') }} as _fault
+from (
+{{ plan.mart }}
+) as mart
+{%- endmacro %}
+
+
+{% macro mart_with_state(plan) %}
+    {% set parts = [
+        lakemill.logic_of(plan) if plan.columns else lakemill.mart_query(plan, lakemill.row_origins(plan)) | replace('\r', ''),
+        'view' if plan.is_view else 'table', plan.version,
+    ] %}
+    {% for table in plan.tables %}
+        {% set domain, name = table.model.split('__') %}
+        {% do parts.append(lakemill.table_state(domain, name).built.get('rebuilt', 0)) %}
+    {% endfor %}
+    {% do plan.update({'state': lakemill.table_state(plan.domain, plan.name), 'fingerprint': local_md5(parts | join('\n')), 'has_rows': true}) %}
+    {% do return(plan) %}
+{% endmacro %}
+
+
+{# A silver row's values never change while its `_row` stays, so these ids find every stale row, late lookups included. #}
+{% macro row_origins(plan) %}
+    {% set joined = [] %}
+    {% for table in plan.tables[1:] %}{% do joined.append({'sql': lakemill.quote_name(table.alias) ~ '._row', 'type': 'integer'}) %}{% endfor %}
+    {% do return([['_row', lakemill.quote_name(plan.tables[0].alias) ~ '._row'], ['_joined', lakemill.digest_of(joined)]] if plan.follows_rows else []) %}
 {% endmacro %}
 
 
 {% materialization gold, default %}
-    {% set plan = run_cache().pop(model.unique_id) %}
-    {% if not has_ops() %}
-        {% do exceptions.raise_compiler_error('Nothing has been loaded yet. Run `lakemill ingest` first.') %}
-    {% endif %}
-    {% do return(finish_model(plan, publish_judged_mart if plan.is_judged else publish_mart, plan.kind)) %}
+    {% do lakemill.require_ops() %}
+    {% set plan = lakemill.mart_with_state(lakemill.run_cache().pop(model.unique_id)) %}
+    {% do lakemill.begin_build(plan) %}
+    {% set from_scratch = lakemill.rebuild_reason(plan) | replace('rules changed', 'definition or inputs changed') %}
+    {% set reason = from_scratch or ('inputs changed' if plan.changed else '') %}
+    {% do plan.update({'reason': reason, 'since': none, 'is_rebuild': reason != '' and (from_scratch != '' or not plan.follows_rows)}) %}
+    {% set publish = lakemill.publish_judged_mart if plan.columns else lakemill.publish_mart %}
+    {% do return(lakemill.finish_model(plan, publish, 'view' if plan.is_view else 'table')) %}
 {% endmaterialization %}
 
 
 {% macro publish_mart(plan) %}
-    {% set joins = check_joins(plan) %}
-    {% set fact = plan.tables[0].sql ~ '._row' %}
-    {% set joined = [] %}
-    {% for table in plan.tables[1:] %}
-        {% do joined.append({'sql': table.sql ~ '._row', 'type': 'integer'}) %}
-    {% endfor %}
-    {% set lineage = {'_row': fact, '_joined': digest_of(joined)} if plan.follows_rows else {} %}
-
+    {% set joins, origins, kind = lakemill.check_joins(plan, plan.mart), lakemill.row_origins(plan), 'view' if plan.is_view else 'table' %}
     {% if plan.is_rebuild %}
-        {% if plan.state.built.get('fingerprint') not in (none, plan.fingerprint) and target.type != 'duckdb' %}
-            {% do commit_build(plan, [], 'started', dict(plan.state.built, fingerprint=none)) %}
-        {% endif %}
-        {% do plan.update(types=describe_query(plan.query)) %}
-        {% set statements = make_room(plan.kind) + [
-            'create or replace view ' ~ this ~ ' as\n' ~ plan.query if plan.kind == 'view'
-            else replace_table(this, mart_query(plan, lineage))
-        ] %}
-        {% if plan.state.built.get('has_quarantine') %}
-            {% do statements.append('drop table if exists ' ~ relation_in(plan.domain ~ '_quarantine', plan.name)) %}
-        {% endif %}
+        {% do lakemill.note_start(plan, dict(plan.state.built, fingerprint=none)) if plan.state.built.fingerprint != plan.fingerprint %}
+        {% set statements = lakemill.make_room(plan, kind) + [
+            'create or replace view ' ~ plan.relation ~ ' as\n' ~ plan.mart if plan.is_view
+            else lakemill.replace_table(plan.relation, lakemill.mart_query(plan, origins))
+        ] + (['drop table if exists ' ~ lakemill.relation_in(plan.domain ~ '_quarantine', plan.name)] if plan.state.built.has_quarantine else []) %}
     {% else %}
-        {% do plan.update(types=plan.state.built.types) %}
-        {% set stale = work_table(plan, 'stale') %}
+        {% set stale = lakemill.work_table(plan, 'stale') %}
         {% set differences %}
 select coalesce(wanted._row, held._row) as _row
-from ({{ mart_query(dict(plan, outputs={}), lineage) }}) as wanted
-full join {{ this }} as held on wanted._row = held._row
+from ({{ lakemill.mart_query(dict(plan, outputs=[]), origins) }}) as wanted
+full join {{ plan.relation }} as held on wanted._row = held._row
 where wanted._joined is distinct from held._joined
         {% endset %}
+        {% do run_query(lakemill.fill_work_table(plan, stale, differences)) %}
         {% set names = [] %}
-        {% for name in plan.outputs | list + lineage | list %}{% do names.append(quote_name(name)) %}{% endfor %}
-        {% set fresh = mart_query(plan, lineage, [fact ~ ' in (select _row from ' ~ stale ~ ')']) %}
-        {% set statements = [fill_work_table(plan, stale, differences)]
-            + replace_rows(this | string, stale, fresh, names) %}
+        {% for name, type in plan.types + origins %}{% do names.append(lakemill.quote_name(name)) %}{% endfor %}
+        {% set fresh = lakemill.mart_query(plan, origins, [origins[0][1] ~ ' in (select _row from ' ~ stale ~ ')']) %}
+        {% set statements = lakemill.replace_rows(plan.relation, stale, fresh, names) %}
     {% endif %}
-
-    {% do statements.extend(comment_statements(this, plan.kind, changed_notes(plan)) + plan.leftovers) %}
-    {% do commit_build(plan, statements, 'built', next_state(plan), joins.counts, joins.rules) %}
-    {% do return(plan.reason ~ ('' if plan.is_rebuild else ', incrementally')) %}
+    {% set comments, notices = lakemill.comment_statements(plan.relation, kind, lakemill.changed_notes(plan)), joins.notices | join('; ') %}
+    {% do lakemill.commit_build(plan, statements + comments, 'built', lakemill.next_state(plan), joins.counts, joins.rules, notices) %}
+    {% do return(plan.reason ~ ('' if plan.is_rebuild else ', incrementally') ~ ('; ' ~ notices if notices else '')) %}
 {% endmacro %}
 
 
-{# A table cannot replace a view, nor a view a table. #}
-{% macro make_room(kind) %}
-    {% set existing = load_cached_relation(this) %}
-    {% do return(['drop ' ~ existing.type ~ ' ' ~ this] if existing and existing.type != kind else []) %}
+{% macro publish_judged_mart(plan) %}
+    {% set joins = lakemill.check_joins(plan) %}
+    {# Quarantine reads the rows again by their numbers, so they must stand still. #}
+    {% do plan.update({'from': lakemill.work_table(plan, 'mart')}) %}
+    {% do run_query(lakemill.fill_work_table(plan, plan['from'], lakemill.as_one_load(plan))) %}
+    {% do plan.update({'arrivals': lakemill.arrivals_query(plan)}) %}
+    {% do plan.update({'query': lakemill.judged_query(plan, none)}) %}
+    {% do return(lakemill.publish_judged(plan, joins)) %}
 {% endmacro %}

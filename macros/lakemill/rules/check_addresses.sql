@@ -2,20 +2,20 @@
 
 {% macro check_email(column, rule) -%}
     {%- set word = '[\\pL\\pM\\pN!#$%&\\x27*+/=?^_`{|}~-]+' -%}
-    {{ has_form(column, 254, word ~ '(?:\\.' ~ word ~ ')*@(?:' ~ host_label()
+    {{ lakemill.has_form(column, 254, word ~ '(?:\\.' ~ word ~ ')*@(?:' ~ lakemill.host_label()
         ~ '\\.)+\\pL[\\pL\\pM\\pN-]*[\\pL\\pM\\pN]') }}
 {%- endmacro %}
 
 
 {% macro check_url(column, rule) -%}
-    {%- set host = '(?:' ~ host_label() ~ '(?:\\.' ~ host_label() ~ '){0,20}\\.?|\\[[0-9A-Fa-f:.]+\\])' -%}
-    {{ has_form(column, 65536, '(?i:https?|ftps?)://(?:[^\\s\\pZ/?#@]+@)?' ~ host
+    {%- set host = '(?:' ~ lakemill.host_label() ~ '(?:\\.' ~ lakemill.host_label() ~ '){0,20}\\.?|\\[[0-9A-Fa-f:.]+\\])' -%}
+    {{ lakemill.has_form(column, 65536, '(?i:https?|ftps?)://(?:[^\\s\\pZ/?#@]+@)?' ~ host
         ~ '(?::\\d{1,5})?(?:[/?#][^\\x00-\\x20\\pZ]*)?') }}
 {%- endmacro %}
 
 
 {% macro check_uuid(column, rule) -%}
-    {{ has_form(column, 36, '[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}') }}
+    {{ lakemill.has_form(column, 36, '[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}') }}
 {%- endmacro %}
 
 
@@ -23,15 +23,16 @@
 {% macro check_ip_address(column, rule) -%}
     {%- set byte, group = '(?:25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)', '[0-9A-Fa-f]{1,4}' -%}
     {%- set four = byte ~ '(?:\\.' ~ byte ~ '){3}' -%}
-    {%- set heads = ['(?:%s:){6}' % group, '::(?:%s:){5}' % group] -%}
+    {%- set part = '(?:' ~ group ~ ':)' -%}
+    {%- set heads = [part ~ '{6}', '::' ~ part ~ '{5}'] -%}
     {%- for before in range(5) -%}
-        {%- do heads.append('(?:(?:%s:){0,%d}%s)?::(?:%s:){%d}' % (group, before, group, group, 4 - before)) -%}
+        {%- do heads.append('(?:' ~ part ~ '{0,' ~ before ~ '}' ~ group ~ ')?::' ~ part ~ '{' ~ (4 - before) ~ '}') -%}
     {%- endfor -%}
-    {{ has_form(column, 45, [
+    {{ lakemill.has_form(column, 45, [
         four,
-        '(?:%s)(?:%s:%s|%s)' % (heads | join('|'), group, group, four),
-        '(?:(?:%s:){0,5}%s)?::%s' % (group, group, group),
-        '(?:(?:%s:){0,6}%s)?::' % (group, group),
+        '(?:' ~ heads | join('|') ~ ')(?:' ~ group ~ ':' ~ group ~ '|' ~ four ~ ')',
+        '(?:' ~ part ~ '{0,5}' ~ group ~ ')?::' ~ group,
+        '(?:' ~ part ~ '{0,6}' ~ group ~ ')?::',
     ] | join('|')) }}
 {%- endmacro %}
 
@@ -42,6 +43,6 @@
 
 
 {% macro has_form(column, longest, pattern) -%}
-    {%- set text = as_text(column.sql, column.type) -%}
-    case when length({{ text }}) > {{ longest }} then false else {{ regex_matches(text, pattern) }} end
+    {%- set text = lakemill.as_text(column.sql, column.type) -%}
+    case when length({{ text }}) > {{ longest }} then false else {{ lakemill.regex_matches(text, pattern) }} end
 {%- endmacro %}

@@ -21,7 +21,7 @@
         SLV SMR SOM SPM SRB SSD STP SUR SVK SVN SWE SWZ SXM SYC SYR TCA TCD TGO THA TJK TKL TKM TLS TON TTO
         TUN TUR TUV TWN TZA UGA UKR UMI URY USA UZB VAT VCT VEN VGB VIR VNM VUT WLF WSM YEM ZAF ZMB ZWE
     {%- endset -%}
-    {{ one_of_codes(column, two if whole_number(rule.argument or '2', rule, 2, 3) == 2 else three) }}
+    {{ lakemill.one_of_codes(column, three if rule.argument == 3 else two) }}
 {%- endmacro %}
 
 
@@ -37,10 +37,10 @@
         USN UYI UYU UYW UZS VED VES VND VUV WST XAD XAF XAG XAU XBA XBB XBC XBD XCD XCG XDR XOF XPD XPF XPT
         XSU XTS XUA XXX YER ZAR ZMW ZWG ZWL
     {%- endset -%}
-    {{ one_of_codes(column, codes) }}
+    {{ lakemill.one_of_codes(column, codes) }}
 {%- endmacro %}
 
 
 {% macro one_of_codes(column, codes) -%}
-    {{ as_text(column.sql, column.type) }} in ('{{ codes.split() | join("', '") }}')
+    {{ lakemill.as_text(column.sql, column.type) }} in ({{ lakemill.wrapped(("'" ~ codes.split() | join("' '") ~ "'").split()) }})
 {%- endmacro %}

@@ -1,31 +1,30 @@
 {% macro clean_trim(column, rule) -%}
-    {{ trimmed(column.sql) }}
+    {{ lakemill.trimmed(column.sql) }}
 {%- endmacro %}
 
 
 {% macro clean_collapse_spaces(column, rule) -%}
-    trim({{ regex_substitute(column.sql, space_class() ~ '+', ' ') }})
+    trim({{ lakemill.regex_substitute(column.sql, lakemill.space_class() ~ '+', ' ') }})
 {%- endmacro %}
 
 
 {% macro clean_blank_to_null(column, rule) -%}
-    case when not ({{ is_blank(column.sql) }}) then {{ column.sql }} end
+    case when not ({{ lakemill.is_blank(column.sql) }}) then {{ column.sql }} end
 {%- endmacro %}
 
 
 {% macro clean_pad_left(column, rule) -%}
-    {{ padded('lpad', column, rule, '0') }}
+    {{ lakemill.padded('lpad', column, rule, '0') }}
 {%- endmacro %}
 
 
 {% macro clean_pad_right(column, rule) -%}
-    {{ padded('rpad', column, rule, ' ') }}
+    {{ lakemill.padded('rpad', column, rule, ' ') }}
 {%- endmacro %}
 
 
 {# The engines' own padding cuts a longer text short, and would make a code out of an empty cell. #}
 {% macro padded(function, column, rule, filler) -%}
-    {%- set width = whole_number(rule.argument, rule, 1, 10000) -%}
-    case when length({{ column.sql }}) <= {{ width }} and not ({{ is_blank(column.sql) }}) {# -#}
-    then {{ function }}({{ column.sql }}, {{ width }}, {{ literal(rule.value or filler) }}) else {{ column.sql }} end
+    case when length({{ column.sql }}) <= {{ rule.argument }} and not ({{ lakemill.is_blank(column.sql) }}) {# -#}
+    then {{ function }}({{ column.sql }}, {{ rule.argument }}, {{ lakemill.literal(rule.value or filler) }}) else {{ column.sql }} end
 {%- endmacro %}

@@ -4,29 +4,29 @@
     on the same rows of a key as a rebuild does, and cannot give another answer.
 #}
 {% macro judged_query(plan, upto, since=none, rejudge=false) -%}
-    {%- set arrivals = plan.arrivals ~ ' and _load <= ' ~ upto -%}
+    {%- set arrivals = plan.arrivals ~ ('' if upto is none else ' and _load <= ' ~ upto) -%}
 with {% if since is not none -%}
 affected as (
-{{ affected_rows(plan, arrivals, upto, since, rejudge) }}
+{{ lakemill.affected_rows(plan, arrivals, upto, since, rejudge) }}
 ),
 
 {% set arrivals = arrivals ~ '\n        and _row in (select _row from affected)' %}
 {%- endif -%}
 changes as (
-{{ filled_forward(plan, arrivals) if plan.is_partial else arrivals }}
+{{ lakemill.filled_forward(plan, arrivals) if plan.is_partial else arrivals }}
 ),
 
-{{ plan.cleansing }},
+{{ plan.cleansed }},
 
-{{ plan.checking }},
+{{ plan.checked }},
 
 retractions as (
     select
         _row as _gone_row,
         _load as _gone_load,
         _loaded_at as _gone_at
-    from {{ plan.bronze }}
-    where _op = 'retract' and _load <= {{ upto }}
+    from {{ plan['from'] }}
+    where _op = 'retract'{{ '' if upto is none else ' and _load <= ' ~ upto }}
         {%- if since is not none and not plan.key_columns and not plan.set_flags and not rejudge %} and _load > {{ since }}{% endif %}
 )
 
@@ -41,7 +41,7 @@ left join retractions on checked._row = retractions._gone_row
 
 {% macro affected_rows(plan, arrivals, upto, since, rejudge) -%}
     {%- set key = plan.key | join(', ') -%}
-    {%- set new_rows = 'select _row from ' ~ plan.bronze ~ ' where _load > ' ~ since ~ ' and _load <= ' ~ upto -%}
+    {%- set new_rows = 'select _row from ' ~ plan['from'] ~ ' where _load > ' ~ since ~ ' and _load <= ' ~ upto -%}
     {%- if not plan.key_columns and not plan.set_flags and not rejudge -%}
         {%- do return('    ' ~ new_rows) -%}
     {%- endif -%}
@@ -50,18 +50,18 @@ changes as (
 {{ arrivals }}
 ),
 
-{{ plan.cleansing }},
+{{ plan.cleansed }},
 
-{{ plan.checking }},
+{{ plan.checked }},
 
 keyed as (
     select {{ (['_row'] + plan.key) | unique | join(', ') }}
         {%- for flag in plan.set_flags %}, _value_{{ flag.number }}{% endfor %}
-        {%- if rejudge %}, {{ any_flag(plan, ['other'], ['quarantine', 'warn', 'drop', 'fail']) }} as _is_orphan{% endif %}
+        {%- if rejudge %}, {{ lakemill.any_flag(plan, ['other'], ['quarantine', 'warn', 'drop', 'fail']) }} as _is_orphan{% endif %}
     from checked
 )
     {%- endset -%}
-with {{ keyed if plan.set_flags or rejudge else inlined(keyed) }},
+with {{ keyed if plan.set_flags or rejudge else lakemill.inlined(keyed) }},
 
 touched as (
     {{ new_rows }}
@@ -70,12 +70,12 @@ touched as (
     union all
     select _row from keyed where _is_orphan
     union all
-    select _row from {{ relation_in('ops', 'violations') }} where model = {{ literal(plan.domain ~ '__' ~ plan.name) }}
+    select _row from {{ lakemill.relation_in('ops', 'violations') }} where model = {{ lakemill.literal(plan.domain ~ '__' ~ plan.name) }}
     {%- endif %}
     {%- for flag in plan.set_flags %}
-    {{ sql_comment(flag.label) }}
+    {{ lakemill.sql_comment(flag.label) }}
     union all
-    select _row from keyed where _value_{{ flag.number }} in ({{ shared_values(plan, flag, 'keyed') }})
+    select _row from keyed where _value_{{ flag.number }} in ({{ lakemill.shared_values(plan, flag, 'keyed') }})
     {%- endfor %}
 ),
 
@@ -106,13 +106,13 @@ with changes as (
 {{ arrivals }}
 ),
 
-{{ plan.cleansing }},
+{{ plan.cleansed }},
 
 placed as (
     select
         _row, _sequence, _load, _is_delete,
         {%- for column in plan.order %}
-        {{ inherited_order(sortable(column.sql, column, plan), plan.key | join(', ')) }} as _order_{{ loop.index }},
+        {{ lakemill.inherited_order(lakemill.sortable(column.sql, column, plan), plan.key | join(', ')) }} as _order_{{ loop.index }},
         {%- endfor %}
         min(_row) over (partition by {{ plan.key | join(', ') }}) as _key
     from ready
@@ -134,7 +134,7 @@ select
     _row, _op, _load, _loaded_at, _source, _origin, _sequence, _fault
     {%- for column in plan.columns.values() %},
     {% if column.name not in fixed -%}
-        {{ last_known(column.sql) }} over (partition by coalesce(_key, _row), _life order by _place) as {{ column.sql }}
+        {{ lakemill.last_known(column.sql) }} over (partition by coalesce(_key, _row), _life order by _place) as {{ column.sql }}
     {%- else %}{{ column.sql }}{% endif %}
     {%- endfor %}
 from changes

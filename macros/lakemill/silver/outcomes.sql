@@ -3,14 +3,14 @@
     key's only one. Rules about other rows do not apply to closed versions.
 #}
 {% macro outcomes(plan, judged, timeline) -%}
-    {%- set dropping = any_flag(plan, ['other', 'unique', 'self'], ['drop']) -%}
-    {%- set failing = any_flag(plan, ['row', 'other', 'unique', 'self'], ['quarantine', 'fail']) -%}
+    {%- set dropping = lakemill.any_flag(plan, ['other', 'unique', 'self'], ['drop']) -%}
+    {%- set failing = lakemill.any_flag(plan, ['row', 'other', 'unique', 'self'], ['quarantine', 'fail']) -%}
 (
     select
         *,
         case
             when _is_copy then 'duplicate'
-            when {{ any_flag(plan, ['row'], ['drop']) }} or (_is_open and {{ dropping }}) then 'dropped'
+            when {{ lakemill.any_flag(plan, ['row'], ['drop']) }} or (_is_open and {{ dropping }}) then 'dropped'
             when _is_open and (_is_conflict or {{ failing }}) then 'quarantined'
             when _is_applied then 'applied'
             else 'superseded'
@@ -18,14 +18,14 @@
     from (
         select
             _row, _load, _gone_load, _fault,
-            {%- for column in plan.published if column.is_derived or column.name in plan.paths %} {{ column.sql }},{% endfor %}
-            {{ raised_flags(plan, timeline) | join(', ') }},
+            {%- for column in plan.published if not column.arrives_as or column.name in plan.maybe_absent %} {{ column.sql }},{% endfor %}
+            {{ lakemill.raised_flags(plan, timeline) | join(', ') }},
             {%- for name, alone in [
                 ('_is_copy', 'false'), ('_is_conflict', 'false'), ('_is_open', '_gone_load is null'),
                 ('_is_applied', '_gone_load is null'), ('_is_latest', '_gone_load is null and not _is_delete'),
                 ('_is_key_gone', 'true'),
             ] + (
-                [('_is_unpublished', '_gone_load is null and not _is_delete and ' ~ is_refused(plan))]
+                [('_is_unpublished', '_gone_load is null and not _is_delete and ' ~ lakemill.is_refused(plan))]
                 if plan.watched_flags else []
             ) %}
             {{ 'case when _event_row is null then ' ~ alone ~ ' else ' ~ name ~ ' end' if timeline else alone }} as {{ name }}{{ ',' if not loop.last }}
@@ -42,7 +42,7 @@
 {% macro raised_flags(plan, timeline) %}
     {% set lines = [] %}
     {% for flag in plan.flags %}
-        {% do lines.append(flag.sql if flag.scope == 'row' else raised(flag, timeline) ~ ' as ' ~ flag.sql) %}
+        {% do lines.append(flag.sql if flag.scope == 'row' else lakemill.raised(flag, timeline) ~ ' as ' ~ flag.sql) %}
     {% endfor %}
     {% do return(lines) %}
 {% endmacro %}
@@ -60,7 +60,7 @@
 
 
 {% macro is_refused(plan) %}
-    {% do return(any_flag(plan, ['row', 'other'], ['quarantine', 'drop', 'fail'])) %}
+    {% do return(lakemill.any_flag(plan, ['row', 'other'], ['quarantine', 'drop', 'fail'])) %}
 {% endmacro %}
 
 
@@ -68,20 +68,20 @@
 {% macro published_rows(plan, judged, timeline) %}
     {% set warnings, conditions = [], [] %}
     {% for flag in plan.flags if flag.action == 'warn' %}
-        {% do conditions.append(raised(flag, timeline)) %}
-        {% do warnings.append('case when ' ~ conditions[-1] ~ ' then ' ~ literal(flag.label) ~ ' end') %}
+        {% do conditions.append(lakemill.raised(flag, timeline)) %}
+        {% do warnings.append('case when ' ~ conditions[-1] ~ ' then ' ~ lakemill.literal(flag.label) ~ ' end') %}
     {% endfor %}
-    {% set own = {'_warnings': list_of([]) if not warnings
-        else 'case when ' ~ conditions | join(' or ') ~ ' then ' ~ list_of(warnings) ~ ' else ' ~ list_of([])
+    {% set own = {'_warnings': lakemill.list_of([]) if not warnings
+        else 'case when ' ~ conditions | join(' or ') ~ ' then ' ~ lakemill.list_of(warnings) ~ ' else ' ~ lakemill.list_of([])
         ~ ' end'} %}
     {% do own.clear() if plan.layer == 'gold' and not warnings %}
     {% if plan.has_history %}
-        {% set instant = order_instant(plan) %}
+        {% set instant = lakemill.order_instant(plan) %}
         {% set alone = {
             '_valid_from': 'coalesce(' ~ instant ~ ', _loaded_at)' if instant else '_loaded_at',
             '_valid_to': '_gone_at',
             '_is_current': 'true',
-            '_start_unknown': '_order_1 is null' if instant else 'true',
+            '_start_unknown': '_order_1 is null' if instant and not plan.is_dated_by_cursor else 'true',
         } %}
         {% for name, value in alone.items() %}
             {% set placed = '_valid_to is null' if name == '_is_current' else name %}
@@ -92,7 +92,7 @@
     {% endif %}
     {% set names = plan.published | map(attribute='sql') | list %}
     {% set traced = ['_source', '_row', '_loaded_at'] if plan.layer == 'silver' else [] %}
-    {% set is_good = '_gone_load is null and not _is_delete and not ' ~ is_refused(plan) %}
+    {% set is_good = '_gone_load is null and not _is_delete and not ' ~ lakemill.is_refused(plan) %}
     {% set query -%}
 select
     {%- for name in names + traced %}
@@ -115,25 +115,19 @@ where {{ is_good }}
 
 {# The rows to quarantine, as they arrived, as {names, query}. `from_load` is the earliest load to take. #}
 {% macro quarantined_rows(plan, outcomes_sql, from_load) %}
-    {% set own = {'_source': 'text', '_origin': 'text', '_row': 'integer', '_loaded_at': 'timestamptz',
-        '_errors': 'list'} %}
-    {% set names = plan.published | map(attribute='sql') | list + own | list %}
+    {% set own = [['_source', 'text'], ['_origin', 'text'], ['_row', 'integer'], ['_loaded_at', 'timestamptz'], ['_errors', 'list']] %}
+    {% set names = plan.published | map(attribute='sql') | list + own | map('first') | list %}
     {% set lines = [] %}
     {% if from_load is none %}
-        {% set text = 'cast(null as ' ~ sql_type('text') ~ ') as ' %}
-        {% for column in plan.published %}{% do lines.append(text ~ column.sql) %}{% endfor %}
-        {% for name, type in own.items() %}
-            {% do lines.append('cast(null as ' ~ sql_type(type) ~ ') as ' ~ name) %}
-        {% endfor %}
-        {% do return({'names': names, 'query': 'select\n    ' ~ lines | join(',\n    ') ~ '\nlimit 0'}) %}
+        {% for column in plan.published %}{% do lines.append([column.name, 'text']) %}{% endfor %}
+        {% do return({'names': names, 'query': lakemill.no_rows(lines + own)}) %}
     {% endif %}
 
-    {% set types = dict(plan.types) %}
     {% for column in plan.published %}
-        {% set text = as_text('outcomes.' ~ column.sql, types[column.name]) if column.is_derived
-            else as_text('arrived.' ~ column.sql, column.arrived_type) %}
-        {% set is_masked = column.name in plan.masked and not column.is_derived %}
-        {% set shown = (masked_text(plan, column, text, true) if is_masked else text) | trim %}
+        {% set text = lakemill.as_text('outcomes.' ~ column.sql, plan.types[loop.index0][1]) if not column.arrives_as
+            else lakemill.as_text('arrived.' ~ column.sql, column.arrives_as) %}
+        {% set is_masked = column.name in plan.masked and column.arrives_as %}
+        {% set shown = (lakemill.masked_text(plan, column, text, true) if is_masked else text) | trim %}
         {# In a record that could not be read, a secret may have slid into any column. #}
         {% do lines.append(
             ('case when outcomes._fault is null then ' ~ shown ~ ' end' if plan.masked else shown) ~ ' as ' ~ column.sql
@@ -143,7 +137,7 @@ where {{ is_good }}
 select
     {{ lines | join(',\n    ') }},
     arrived._source, arrived._origin, arrived._row, arrived._loaded_at,
-    {{ errors_of(plan) }} as _errors
+    {{ lakemill.errors_of(plan) }} as _errors
 from {{ outcomes_sql }}
 inner join (
 {{ plan.arrivals }} and _load >= {{ from_load }}
@@ -160,8 +154,8 @@ where _outcome = 'quarantined'
     {% for flag in plan.flags if flag.action in ('quarantine', 'fail') %}
         {% do errors.append(
             "'unreadable: ' || outcomes._fault" if flag.label == 'unreadable'
-            else 'case when ' ~ flag.sql ~ ' then ' ~ literal(flag.label) ~ ' end'
+            else 'case when ' ~ flag.sql ~ ' then ' ~ lakemill.literal(flag.label) ~ ' end'
         ) %}
     {% endfor %}
-    {% do return(list_of(errors)) %}
+    {% do return(lakemill.list_of(errors)) %}
 {% endmacro %}

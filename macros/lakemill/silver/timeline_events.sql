@@ -4,7 +4,7 @@
     from {{ judged }}
     {%- for flag in plan.set_flags if flag.scope == 'unique' %}
     left join (
-        select _value_{{ flag.number }} as _shared_{{ flag.number }} from ({{ shared_values(plan, flag, judged) }}) as shared
+        select _value_{{ flag.number }} as _shared_{{ flag.number }} from ({{ lakemill.shared_values(plan, flag, judged) }}) as shared
     ) as shared_{{ flag.number }} on _value_{{ flag.number }} = _shared_{{ flag.number }}
     {%- endfor %}
     where _has_key
@@ -51,16 +51,16 @@ changes as (
         _key, _row, _load, _loaded_at, _gone_load, _gone_at, _sequence, _is_delete,
         {%- for name in values %} {{ name }},{% endfor %}
         {%- for column in plan.order %}
-        {{ inherited_order(sortable('_order_' ~ loop.index, column, plan), '_key') }} as _by_{{ loop.index }},
+        {{ lakemill.inherited_order(lakemill.sortable('_order_' ~ loop.index, column, plan), '_key') }} as _by_{{ loop.index }},
         {%- endfor %}
         {{ 'false' if not snapshots else 'true' if snapshots | length == plan.feeds | length
-            else source_in(snapshots) }} as _is_snapshot,
-        {{ any_flag(plan, ['row'], ['quarantine', 'fail']) }} as _is_bad,
-        {{ any_flag(plan, ['row'], ['drop']) }} as _is_dropped,
-        {{ any_flag(plan, ['other'], ['quarantine', 'drop', 'fail']) }} as _is_orphan,
-        case when _is_delete then 0 else {{ digest_of(published) }} end as _content,
-        {{ 'case when not _is_delete then ' ~ digest_of(tracked) ~ ' end' if plan.has_history else '0' }} as _tracked,
-        {{ micros_of(order_instant(plan)) if plan.has_history and order_instant(plan)
+            else lakemill.source_in(snapshots) }} as _is_snapshot,
+        {{ lakemill.any_flag(plan, ['row'], ['quarantine', 'fail']) }} as _is_bad,
+        {{ lakemill.any_flag(plan, ['row'], ['drop']) }} as _is_dropped,
+        {{ lakemill.any_flag(plan, ['other'], ['quarantine', 'drop', 'fail']) }} as _is_orphan,
+        case when _is_delete then 0 else {{ lakemill.digest_of(published) }} end as _content,
+        {{ 'case when not _is_delete then ' ~ lakemill.digest_of(tracked) ~ ' end' if plan.has_history else '0' }} as _tracked,
+        {{ lakemill.micros_of(lakemill.order_instant(plan)) if plan.has_history and lakemill.order_instant(plan)
             else 'cast(null as bigint)' }} as _time
     from {{ judged }}
     inner join contested using ({{ plan.key | join(', ') }})
@@ -143,14 +143,11 @@ placed as (
 
 {# The first `order_by` column as an instant, if it is a time. #}
 {% macro order_instant(plan) %}
-    {% set type = plan.order[0].type if plan.order %}
+    {% set type = plan.order[0].type if plan.order else '' %}
     {% if type not in ('date', 'timestamp', 'timestamptz') %}{% do return(none) %}{% endif %}
-    {% set branches = [] %}
-    {% for feed in plan.feeds if feed.timezone != plan.timezone %}
-        {% do branches.append(
-            'when ' ~ source_in([feed.source]) ~ ' then ' ~ convert('_order_1', type, 'timestamptz', '', feed.timezone)
-        ) %}
+    {% set ways = {} %}
+    {% for feed in plan.feeds %}
+        {% do ways.setdefault(lakemill.convert('_order_1', type, 'timestamptz', none, feed.timezone), []).append(feed.source) %}
     {% endfor %}
-    {% set usual = convert('_order_1', type, 'timestamptz', '', plan.timezone) | trim %}
-    {% do return('case ' ~ branches | join(' ') ~ ' else ' ~ usual ~ ' end' if branches else usual) %}
+    {% do return(lakemill.by_source(ways)) %}
 {% endmacro %}

@@ -4,10 +4,10 @@
     does, its last sound event is withheld, and only the closed versions before it are published.
 #}
 {% macro timeline_query(plan, judged, contested) -%}
-    {%- set blocking = any_flag(plan, ['unique', 'self'], ['quarantine', 'drop', 'fail']) -%}
+    {%- set blocking = lakemill.any_flag(plan, ['unique', 'self'], ['quarantine', 'drop', 'fail']) -%}
     {%- set uniques = plan.set_flags | selectattr('scope', 'eq', 'unique') | rejectattr('action', 'eq', 'warn')
         | list -%}
-with {{ timeline_events(plan, judged, contested) }},
+with {{ lakemill.timeline_events(plan, judged, contested) }},
 
 {% if plan.set_flags -%}
 candidates as (
@@ -22,10 +22,10 @@ rivalled as (
     select
         candidates.*
         {%- for flag in plan.set_flags %},
-        {{ sql_comment(flag.label) }}
+        {{ lakemill.sql_comment(flag.label) }}
         {% if flag.scope == 'self' -%}
         _value_{{ flag.number }} is not null and _known_{{ flag.number }} is null
-        {%- else %}{{ held_by_another(flag, '_is_candidate') }}{% endif %} as {{ flag.sql }}
+        {%- else %}{{ lakemill.held_by_another(flag, '_is_candidate') }}{% endif %} as {{ flag.sql }}
         {%- endfor %}
     from candidates
     {%- for flag in plan.set_flags if flag.scope == 'self' %}
@@ -55,7 +55,7 @@ collided as (
     select
         *
         {%- for flag in uniques %},
-        _is_sound and _place = _last_place and {{ held_by_another(
+        _is_sound and _place = _last_place and {{ lakemill.held_by_another(
             flag, '_is_sound and _place = _last_place and not (_is_orphan or ' ~ blocking ~ ')'
         ) }} as _collides_{{ flag.number }}
         {%- endfor %}
@@ -70,7 +70,7 @@ decided as (
             _is_orphan or {{ blocking }}{% for flag in uniques %} or _collides_{{ flag.number }}{% endfor %}
         ) as _is_withheld
     from {{ 'collided' if uniques else 'settled' }}
-){{ ',\n\n' ~ history_versions() if plan.has_history }}
+){{ ',\n\n' ~ lakemill.history_versions(plan) if plan.has_history }}
 
 select
     _row as _event_row,
@@ -115,13 +115,13 @@ from decided
     and shows the last. It starts at the event's own time if that moved, else at its load. Versions that would start
     together are set a microsecond apart, so each has a time at which it is the valid one.
 #}
-{% macro history_versions() -%}
+{% macro history_versions(plan) -%}
     {%- set in_order = 'partition by _key order by _place' -%}
     {%- set earlier = 'over (' ~ in_order ~ ' rows between unbounded preceding and 1 preceding)' -%}
 steps as (
     select
         _key, _place, _time,
-        {{ micros_of('_at') }} as _load_time,
+        {{ lakemill.micros_of('_at') }} as _load_time,
         lag(_tracked) over ({{ in_order }}) is distinct from _tracked as _opens,
         coalesce(_time > max(_time) {{ earlier }}, _time is not null) as _moved
     from decided
@@ -159,9 +159,9 @@ versions as (
     select
         _key as _version_key,
         _place as _version_place,
-        {{ instant_of('_from') }} as _valid_from,
-        {{ instant_of('lead(_from) over (' ~ in_order ~ ')') }} as _valid_to,
-        _run = 1 and not _moved as _start_unknown
+        {{ lakemill.instant_of('_from') }} as _valid_from,
+        {{ lakemill.instant_of('lead(_from) over (' ~ in_order ~ ')') }} as _valid_to,
+        _run = 1{{ '' if plan.is_dated_by_cursor else ' and not _moved' }} as _start_unknown
     from spaced
 )
 {%- endmacro %}

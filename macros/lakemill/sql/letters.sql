@@ -1,8 +1,8 @@
 {# A word starts at a letter, and runs on over digits and apostrophes: "farmer's 3rd" becomes "Farmer's 3rd". #}
 {% macro title_case(sql) -%}
-    {%- set pieces = 'regexp_extract_all(' ~ lower_case(sql) ~ ', '
-        ~ regex_literal('[\\pL\\pN][\\pL\\pM\\pN\\x27\\x{2019}]*|[^\\pL\\pN]+') ~ ', 0)' -%}
-    {%- set word = upper_case('left(_word, 1)') ~ ' || substring(_word, 2)' -%}
+    {%- set pieces = 'regexp_extract_all(' ~ lakemill.lower_case(sql) ~ ', '
+        ~ lakemill.regex_literal('[\\pL\\pN][\\pL\\pM\\pN\\x27\\x{2019}]*|[^\\pL\\pN]+') ~ ', 0)' -%}
+    {%- set word = lakemill.upper_case('left(_word, 1)') ~ ' || substring(_word, 2)' -%}
     {%- if target.type == 'duckdb' -%}
         array_to_string(list_transform({{ pieces }}, lambda _word: {{ word }}), '')
     {%- else -%}
@@ -30,10 +30,10 @@
         {% set text.sql = 'replace(' ~ text.sql ~ ", '" ~ letter ~ "', '" ~ spelled ~ "')" %}
     {% endfor %}
     {# macOS writes an accent as a character of its own. #}
-    {% set careful = regex_substitute(text.sql, '([A-Za-z])[\\x{300}-\\x{36f}]+', [1]) %}
+    {% set careful = lakemill.regex_substitute(text.sql, '([A-Za-z])[\\x{300}-\\x{36f}]+', [1]) %}
     {% if target.type != 'duckdb' %}{{ return(careful) }}{% endif %}
     {{ return('case when strlen(' ~ sql ~ ') = length(' ~ sql ~ ') then ' ~ sql
-        ~ ' when ' ~ regex_matches(sql, '[ -~À-ÅÇ-ÏÑ-ÖÙ-Ýà-åç-ïñ-öù-ý]*') ~ ' then strip_accents(' ~ sql ~ ') else '
+        ~ ' when ' ~ lakemill.regex_matches(sql, '[ -~À-ÅÇ-ÏÑ-ÖÙ-Ýà-åç-ïñ-öù-ý]*') ~ ' then strip_accents(' ~ sql ~ ') else '
         ~ careful ~ ' end') }}
 {% endmacro %}
 

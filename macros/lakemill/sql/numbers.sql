@@ -1,82 +1,69 @@
 {# The engines' own casts take different things (1_000, 0x1f, 6.5 as an integer, 1d), so a pattern decides.
    On DuckDB a cheaper test lets plain values past it. #}
-{% macro text_to_number(sql, type, format='', row=none) %}
-    {% set space, name = space_class() ~ '*', sql_type(type) %}
-    {% if format %}
-        {% set sql = plain_number(sql, number_look(format, row)) %}
+{% macro text_to_number(sql, type, look=none) %}
+    {% set space, name = lakemill.space_class() ~ '*', lakemill.sql_type(type) %}
+    {% if look %}
+        {% set sql = lakemill.plain_number(sql, look) %}
         {% if type.startswith('decimal') %}{{ return('try_cast(' ~ sql ~ ' as ' ~ name ~ ')') }}{% endif %}
     {% endif %}
     {# An integer takes no exponent: 1.23457E+15 is an identifier that a spreadsheet has damaged. #}
     {% set number = '([+-]?\\d+)(?:\\.0*)?' if type == 'integer'
         else '([+-]?(?:\\d+(?:\\.\\d*)?|\\.\\d+)(?:[eE][+-]?\\d{1,3})?)' %}
-    {% set careful = 'try_cast(' ~ regex_group(sql, '^' ~ space ~ number ~ space ~ '\\z') ~ ' as ' ~ name ~ ')' %}
+    {% set careful = 'try_cast(' ~ lakemill.regex_group(sql, '^' ~ space ~ number ~ space ~ '\\z') ~ ' as ' ~ name ~ ')' %}
     {% if type == 'double' %}
-        {% set careful = 'case when abs(' ~ careful ~ ') <= 1.7976931348623157e308 then ' ~ careful ~ ' end' %}
+        {% set careful = lakemill.finite(careful) %}
     {% endif %}
     {% if target.type != 'duckdb' %}{{ return(careful) }}{% endif %}
 
     {% set quick = 'try_cast(' ~ sql ~ ' as ' ~ name ~ ')' %}
     {% if type == 'integer' %}
-        {{ return('case when cast(' ~ quick ~ ' as varchar) = ' ~ sql ~ ' then ' ~ quick ~ ' else ' ~ careful
-            ~ ' end') }}
+        {{ return('case when cast(' ~ quick ~ ' as varchar) = ' ~ sql ~ ' then ' ~ quick
+            ~ '\n            else ' ~ careful ~ ' end') }}
     {% endif %}
     {% set plain = 'not contains(' ~ sql ~ ", '_') and not contains(" ~ sql ~ ", 'e') and not contains(" ~ sql
         ~ ", 'E')" %}
     {% if type == 'double' %}
         {% set plain = sql ~ " >= '-' and not contains(" ~ sql ~ ", '_') and isfinite(" ~ quick ~ ')' %}
     {% endif %}
-    {{ return('coalesce(case when ' ~ plain ~ ' then ' ~ quick ~ ' end, ' ~ careful ~ ')') }}
+    {{ return('coalesce(case when ' ~ plain ~ ' then ' ~ quick ~ ' end,\n            ' ~ careful ~ ')') }}
 {% endmacro %}
 
 
-{# What a format such as 1.234,5 allows, as {pattern (with no sign), group, gap, point}. #}
-{% macro number_look(format, row, places='*') %}
-    {% set marks = modules.re.findall('[^0-9#]', format) %}
-    {% if not modules.re.fullmatch('[0-9#]+([.,\'’\\s][0-9#]+)*', format) or marks | unique | list | length > 2 %}
-        {% do refuse(
-            row, 'the format "' ~ format ~ '" is not the look of a number. Write one like 1,234.5 or 1.234,5.'
-        ) %}
-    {% elif modules.re.fullmatch('[1-9#][0-9#]{0,2}[.,][0-9#]{3}', format) %}
-        {% do refuse(
-            row, 'in the format "' ~ format ~ '" the mark may be a decimal mark or may group thousands. Show both, '
-                'like 1,234.5 or 1.234,5.'
-        ) %}
-    {% endif %}
-    {% set has_point = marks and marks[-1] in '.,' and marks.count(marks[-1]) == 1 %}
-    {% set group = marks[0] if marks | length > (1 if has_point else 0) else '' %}
-    {% set point = marks[-1] if has_point else ',' if group == '.' else '.' %}
-    {% set gap = space_class() if group.isspace() else '[\\x27\\x{2019}]' if group in ("'", '’')
-        else '[' ~ group ~ ']' %}
+{% macro finite(sql) -%}
+    case when abs({{ sql }}) <= 1.7976931348623157e308 then {{ sql }} end
+{%- endmacro %}
+
+
+{#
+    The number of this `look` in a text, with a point and no grouping. Empty unless the text is `before`, a number with
+    at most these `places`, then `after`.
+#}
+{% macro plain_number(sql, look, places=none, before='', after='', sign='[+-]?') %}
+    {% set space = lakemill.space_class() ~ '*' %}
+    {% set gap = {' ': lakemill.space_class(), "'": '[\\x27\\x{2019}]'}.get(look.group, '[' ~ look.group ~ ']') %}
     {# Groups of two are India's. #}
-    {% set grouped = '|[1-9]\\d{0,2}(?:' ~ gap ~ '\\d{2,3})*' ~ gap ~ '\\d{3}' if group else '' %}
-    {% set fraction = '[' ~ point ~ ']\\d' ~ places %}
-    {{ return({'pattern': '(?:(?:\\d+' ~ grouped ~ ')(?:' ~ fraction ~ ')?|' ~ fraction ~ ')', 'group': group,
-        'gap': gap, 'point': point}) }}
-{% endmacro %}
-
-
-{# The number in a text, with a point and no grouping. Empty unless the text is `before`, a number, then `after`. #}
-{% macro plain_number(sql, look, before='', after='', sign='[+-]?') %}
-    {% set space = space_class() ~ '*' %}
-    {% set found = regex_group(sql, '^' ~ space ~ before ~ '(' ~ sign ~ look.pattern ~ ')' ~ after ~ space ~ '\\z') %}
+    {% set grouped = '|[1-9]\\d{0,2}(?:' ~ gap ~ '\\d{2,3})*' ~ gap ~ '\\d{3}' if look.group else '' %}
+    {% set fraction = '[' ~ look.point ~ ']\\d' ~ ('*' if places is none else '{0,' ~ places ~ '}0*') %}
+    {% set number = '(?:(?:\\d+' ~ grouped ~ ')(?:' ~ fraction ~ ')?|' ~ fraction ~ ')' %}
+    {% set found = lakemill.regex_group(sql, '^' ~ space ~ before ~ '(' ~ sign ~ number ~ ')' ~ after ~ space ~ '\\z') %}
     {% set bare = found if not look.group else 'replace(' ~ found ~ ", '" ~ look.group ~ "', '')" if look.group in '.,'
-        else regex_substitute(found, look.gap, '') %}
-    {{ return('replace(' ~ bare ~ ", ',', '.')" if look.point == ',' else bare) }}
+        else lakemill.regex_substitute(found, gap, '') %}
+    {% do return('replace(' ~ bare ~ ", ',', '.')" if look.point == ',' else bare) %}
 {% endmacro %}
 
 
 {% macro number_to_number(sql, from_type, to_type) %}
-    {% set direct = 'try_cast(' ~ sql ~ ' as ' ~ sql_type(to_type) ~ ')' %}
+    {% set direct = 'try_cast(' ~ sql ~ ' as ' ~ lakemill.sql_type(to_type) ~ ')' %}
     {% if to_type == 'integer' %}
         {# Databricks would take 2^63 for the largest integer. #}
         {% set fits = ' and abs(' ~ sql ~ ') < 9.223372036854775808e18' if from_type == 'double' else '' %}
         {{ return('case when (' ~ sql ~ ') % 1 = 0' ~ fits ~ ' then ' ~ direct ~ ' end') }}
     {% elif target.type == 'duckdb' and (from_type == 'double' or to_type == 'double' and from_type != 'integer'
-        and decimal_size(from_type)[0] > 15) %}
+        and lakemill.decimal_size(from_type)[0] > 15) %}
         {# Through its digits, as Databricks does it: 1.005 is a hair less in binary, and must still round up. #}
         {% set careful = 'try_cast(cast(' ~ sql ~ ' as varchar) as ' ~ to_type ~ ')' %}
         {% if to_type == 'double' %}{{ return(careful) }}{% endif %}
-        {{ return('case when ' ~ far_from_a_tie(sql, decimal_size(to_type)[1]) ~ ' then ' ~ direct ~ ' else '
+        {{ return('case when ' ~ lakemill.far_from_a_tie(sql, lakemill.decimal_size(to_type)[1]) ~ ' then ' ~ direct ~ ' else '
             ~ careful ~ ' end') }}
     {% endif %}
     {{ return(direct) }}
@@ -90,7 +77,7 @@
     {%- elif type != 'double' -%}
         try_cast(round({{ sql }}, {{ places }}) as {{ type }})
     {%- elif target.type == 'duckdb' -%}
-        case when {{ far_from_a_tie(sql, places) }} then round({{ sql }}, {{ places }}) + 0 {# -#}
+        case when {{ lakemill.far_from_a_tie(sql, places) }} then round({{ sql }}, {{ places }}) + 0 {# -#}
         else coalesce(cast(cast(round(try_cast(cast({{ sql }} as varchar) as decimal(38,20)), {{ places }}) as varchar) as double), {{ sql }}) end
     {%- else -%}
         round({{ sql }}, {{ places }})

@@ -13,8 +13,8 @@
     {% set written = [] %}
     {% for part in parts %}
         {% if loop.index is even %}
-            {% set code = part.encode('utf-16-be').hex() %}
-            {% do written.append('chr(' ~ code | int(base=16) ~ ')' if duck else '\\u' ~ code) %}
+            {% set code = {'%E2%80%A8': '2028', '%E2%80%A9': '2029'}.get(part | urlencode, '00' ~ (part | urlencode)[-2:]) %}
+            {% do written.append("chr(cast('0x" ~ code ~ "' as int))" if duck else '\\u' ~ code) %}
         {% elif part %}
             {% do written.append(
                 "'" ~ part.replace("'", "''") ~ "'" if duck else part.replace('\\', '\\\\').replace("'", "\\'")

@@ -1,21 +1,13 @@
 {# Instants and zoneless times. Nothing here depends on the session's time zone, which a job may not have set. #}
 
-{% macro zone_literal(zone, row=none) %}
-    {% if zone not in modules.pytz.all_timezones_set %}
-        {% do refuse(row, '"' ~ zone ~ '" is not a time zone. Use a name such as Europe/Berlin or UTC.') %}
-    {% endif %}
-    {{ return("'" ~ zone ~ "'") }}
-{% endmacro %}
-
-
 {# What clocks in `zone` showed at an instant. #}
 {% macro local_time(sql, zone) %}
     {% if target.type == 'duckdb' %}
         {{ return('make_timestamp(epoch_us(' ~ sql ~ '))' if zone == 'UTC'
-            else 'timezone(' ~ zone_literal(zone) ~ ', ' ~ sql ~ ')') }}
+            else 'timezone(' ~ lakemill.literal(zone) ~ ', ' ~ sql ~ ')') }}
     {% endif %}
     {% set utc = "(timestamp_ntz '1970-01-01 00:00:00' + interval '0.000001' second * unix_micros(" ~ sql ~ '))' %}
-    {{ return(utc if zone == 'UTC' else "convert_timezone('UTC', " ~ zone_literal(zone) ~ ', ' ~ utc ~ ')') }}
+    {{ return(utc if zone == 'UTC' else "convert_timezone('UTC', " ~ lakemill.literal(zone) ~ ', ' ~ utc ~ ')') }}
 {% endmacro %}
 
 
@@ -24,12 +16,12 @@
 {% macro instant_in_zone(sql, zone) %}
     {% if target.type == 'duckdb' %}
         {{ return('make_timestamptz(epoch_us(' ~ sql ~ '))' if zone == 'UTC'
-            else 'timezone(' ~ zone_literal(zone) ~ ', ' ~ sql ~ ')') }}
+            else 'timezone(' ~ lakemill.literal(zone) ~ ', ' ~ sql ~ ')') }}
     {% endif %}
     {% set utc = sql %}
     {% if zone != 'UTC' %}
         {# Databricks takes the earlier instant, so try the next day's offset first. #}
-        {% set name = zone_literal(zone) %}
+        {% set name = lakemill.literal(zone) %}
         {% set later = 'convert_timezone(' ~ name ~ ", 'UTC', " ~ sql ~ " + interval '24' hour) - interval '24' hour" %}
         {% set utc = "case when convert_timezone('UTC', " ~ name ~ ', ' ~ later ~ ') = ' ~ sql ~ ' then ' ~ later
             ~ ' else convert_timezone(' ~ name ~ ", 'UTC', " ~ sql ~ ') end' %}
@@ -41,14 +33,14 @@
 {# A time of day is never cut off: only midnight converts to a date. #}
 {% macro time_to_time(sql, from_type, to_type, zone) %}
     {% if from_type == to_type %}{{ return(sql) }}{% endif %}
-    {% set zoneless = sql_type('timestamp') %}
-    {% set local = local_time(sql, zone or 'UTC') if from_type == 'timestamptz'
+    {% set zoneless = lakemill.sql_type('timestamp') %}
+    {% set local = lakemill.local_time(sql, zone or 'UTC') if from_type == 'timestamptz'
         else 'try_cast(' ~ sql ~ ' as ' ~ zoneless ~ ')' if from_type == 'date' else sql %}
     {% if to_type == 'date' %}
         {% set day = 'cast(' ~ local ~ ' as date)' %}
         {{ return('case when cast(' ~ day ~ ' as ' ~ zoneless ~ ') = ' ~ local ~ ' then ' ~ day ~ ' end') }}
     {% endif %}
-    {{ return(instant_in_zone(local, zone or 'UTC') if to_type == 'timestamptz' else local) }}
+    {{ return(lakemill.instant_in_zone(local, zone or 'UTC') if to_type == 'timestamptz' else local) }}
 {% endmacro %}
 
 
@@ -61,6 +53,6 @@
         {% set moved = 'timestamp_micros(unix_micros(_loaded_at) + ' ~ seconds * 1000000 ~ ')' %}
     {% endif %}
     {% if type == 'timestamptz' %}{{ return(moved) }}{% endif %}
-    {% set local = local_time(moved, zone or 'UTC') %}
+    {% set local = lakemill.local_time(moved, zone or 'UTC') %}
     {{ return('cast(' ~ local ~ ' as date)' if type == 'date' else local) }}
 {% endmacro %}

@@ -1,173 +1,82 @@
 {#
-    Lays a plan's cleansing out as steps, one CTE each: text rules, conversion, then typed rules. Rules on different
-    columns share a step, unless one reads another's column. Leaves each column's final type in the plan.
+    The CTEs that follow `changes`, one for each step of the plan's cleansing, and then `ready`. A flag that compares
+    a step's result with its input is worked out in the CTE after that step.
 #}
 {% macro cleansing_steps(plan) %}
-    {% set at = {'steps': [], 'depth': {}, 'floor': 0, 'phase': 'cleansed'} %}
-
-    {% for rule in plan.rules if rule.stage == 'text' and not plan.columns[rule.column].is_derived %}
-        {% do apply_rule(plan, at, rule) %}
-        {# `currency` and its like give a type to a column that declares none. #}
-        {% set column = plan.columns[rule.column] %}
-        {% do column.update(wanted=column.declared or column.type) if column.type not in ('text', 'json') %}
-    {% endfor %}
-
-    {% do at.update(floor=at.steps | length, phase='typed') %}
-    {% for column in plan.columns.values() if column.wanted != column.type and not column.is_derived %}
-        {% do add_conversion(plan, at, column) %}
-    {% endfor %}
-
-    {% do at.update(floor=at.steps | length, phase='adjusted') %}
-    {% for rule in later_rules(plan) %}
-        {% set column = plan.columns[rule.column] %}
-        {% set before = column.type %}
-        {% do apply_rule(plan, at, rule) %}
-        {% if column.type == 'unknown' and not column.declared %}
-            {% do column.update(type=derived_type(plan, at.steps, column)) %}
+    {% set steps = [] %}
+    {% for line in plan.cleansing %}
+        {% if not steps or steps[-1].name != line.step %}
+            {% do steps.append({'name': line.step, 'sets': {}, 'adds': [], 'keeps': [], 'then': [], 'joins': []}) %}
         {% endif %}
-        {% do column.update(
-            wanted=column.declared or (before if rule.stage == 'text' and column.type == 'text' else column.type),
-            formats={}
-        ) %}
-        {% if column.wanted != column.type %}{% do add_conversion(plan, at, column) %}{% endif %}
+        {% do lakemill.add_to_step(plan, steps[-1], line) %}
     {% endfor %}
-    {% do return(at.steps) %}
+
+    {% set deleted = [] %}
+    {% for feed in plan.feeds if feed.deleted_when %}
+        {% do deleted.append(
+            (lakemill.source_in([feed.source]) ~ ' and ' if plan.feeds | length > 1 else '') ~ '(' ~ lakemill.cell_sql(feed.deleted_when) ~ ')'
+        ) %}
+    {% endfor %}
+    {% set is_delete = "_op = 'delete'" ~ (' or coalesce(' ~ deleted | join(' or ') ~ ', false)' if deleted else '') %}
+    {% set has_key = plan.key_columns | map(attribute='sql') | join(' is not null and ') %}
+    {% do steps.append({'name': 'ready', 'sets': {}, 'keeps': [], 'joins': [], 'adds': [
+        ['_is_delete', '(' ~ is_delete ~ ')'],
+        ['_is_checked', '(_fault is null and not (' ~ is_delete ~ '))'],
+        ['_has_key', '(' ~ has_key ~ ' is not null)' if has_key else 'true'],
+    ]}) %}
+
+    {% set carried, ctes = ['_row', '_op', '_load', '_loaded_at', '_source', '_sequence', '_fault'], [] %}
+    {% for step in steps %}
+        {% set before = steps[loop.index0 - 1] if not loop.first else {'name': 'changes', 'then': []} %}
+        {% set lines = [carried | join(', ')] %}
+        {% for name, column in plan.columns.items() %}{% do lines.append(step.sets.get(name, column.sql)) %}{% endfor %}
+        {% for name, value in before.then + step.adds + step.keeps %}{% do lines.append(value ~ ' as ' ~ name) %}{% endfor %}
+        {% for name, value in before.then + step.adds %}{% do carried.append(name) %}{% endfor %}
+        {% do ctes.append(
+            step.name ~ ' as (\n    select\n        ' ~ lines | join(',\n        ') ~ '\n    '
+            ~ (['from ' ~ before.name] + step.joins) | join('\n    ') ~ '\n)'
+        ) %}
+    {% endfor %}
+    {% do return(ctes | join(',\n\n')) %}
 {% endmacro %}
 
 
-{# Typed rules in file order. A rule that stands above the one that derives its column waits for it. #}
-{% macro later_rules(plan) %}
-    {% set rules, waiting = [], {} %}
-    {% for column in plan.columns.values() | selectattr('is_derived') %}
-        {% do waiting.update({column.name: []}) %}
-    {% endfor %}
-    {% for rule in plan.rules if rule.stage == 'typed'
-        or (rule.stage == 'text' and plan.columns[rule.column].is_derived) %}
-        {% if rule.name in ('expression', 'lookup') %}
-            {% do rules.extend([rule] + waiting.pop(rule.column, [])) %}
+{% macro add_to_step(plan, step, line) %}
+    {% set column = plan.columns[line.column] %}
+    {% set result = lakemill.apply_rule(plan, line) if line.rule else lakemill.conversion(plan, line, column.sql) %}
+    {% set applies = lakemill.cell_sql(line.when) if line.when else '' %}
+    {% set given = lakemill.as_text('(' ~ result.sql ~ ')', line.gives) if line.is_mixed else result.sql %}
+    {% set kept = 'null' if line.is_new else lakemill.as_text(column.sql, line.type) if line.is_mixed else column.sql %}
+    {% set value = 'case when ' ~ applies ~ ' then ' ~ given ~ ' else ' ~ kept ~ ' end' if applies else given %}
+    {% do step.sets.update({line.column: lakemill.sql_comment(line.label) ~ '\n        ' ~ value | trim ~ ' as ' ~ column.sql}) %}
+    {% do step.joins.append(result.join) if result.join %}
+    {% if result.fails or result.strict %}
+        {% set flag = lakemill.add_flag(plan, line) %}
+        {% do column.losses.append(flag) %}
+        {% set before = '_before_' ~ flag.number %}
+        {% if result.fails %}
+            {% do step.adds.append([flag.sql, ('(' ~ applies ~ ') and ' if applies else '') ~ result.fails]) %}
         {% else %}
-            {% do waiting.get(rule.column, rules).append(rule) %}
+            {% set had_value = 'not (' ~ lakemill.is_blank(before) ~ ')' if line.type in ['text', 'json'] else before ~ ' is not null' %}
+            {% do step.keeps.append([before, column.sql]) %}
+            {% do step.then.append([flag.sql, 'case when ' ~ column.sql ~ ' is null then ' ~ had_value ~ ' else false end']) %}
         {% endif %}
-    {% endfor %}
-    {% do return(rules) %}
+    {% endif %}
 {% endmacro %}
 
 
-{% macro apply_rule(plan, at, rule) %}
-    {% set column = plan.columns[rule.column] %}
-    {% if rule.stage == 'text' and column.type not in ('text', 'json') %}
-        {% do add_step(plan, at, column, as_text(column.sql, column.type), column.name ~ ': as text') %}
-        {% do column.update(type='text', formats={}) %}
-    {% endif %}
-    {% set result = rule.render(column, rule) %}
-    {% set result = {'sql': result} if result is string else result %}
-    {% set type = result.get('type') or column.type %}
-    {% set value = result.sql | trim %}
-    {% set applies = rule_sql(rule.when, rule) if rule.when %}
-    {% if applies %}
-        {# Rows that the rule leaves alone must share a type with the rest. Text loses nothing. #}
-        {% set is_mixed = type != column.type and column.arrived %}
-        {% set kept = as_text(column.sql, column.type) if is_mixed else column.sql if type == column.type else 'null' %}
-        {% set value = 'case when ' ~ applies ~ ' then ' ~ (as_text('(' ~ value ~ ')', type) if is_mixed else value)
-            ~ ' else ' ~ kept ~ ' end' %}
-        {% do column.update(declared=column.declared or (column.type if type == 'unknown' else type)) if is_mixed %}
-        {% set type = 'text' if is_mixed else type %}
-    {% endif %}
-
-    {% set reads_others = applies or 'reads_others' in result or column.sql[0] in value.replace(column.sql, '') %}
-    {% set step = add_step(plan, at, column, value, rule.label, reads_others) %}
-    {% if 'join' in result %}{% do step.joins.append(result.join) %}{% endif %}
-    {% if 'fails' in result %}
-        {% set flag = add_flag(plan, rule.label, rule, column) %}
-        {% do step.adds.update({flag.sql: (applies ~ ' and ' if applies else '') ~ result.fails}) %}
-    {% elif result.get('strict') %}
-        {% do flag_loss(plan, at, column, add_flag(plan, rule.label, rule, column)) %}
-    {% endif %}
-    {% do column.update(type=type, arrived=column.arrived or 'derived') %}
-{% endmacro %}
-
-
-{% macro add_conversion(plan, at, column) %}
-    {# Sources of one table may differ in format and time zone, and a value that came typed has no format. #}
-    {% set ways = {} %}
+{# Sources of one table may differ in format and time zone, and a value that came typed has no format. #}
+{% macro conversion(plan, line, sql) %}
+    {% set ways, formats = {}, line.formats or {} %}
+    {% set converter = lakemill.convert_exactly if line.is_exact else lakemill.convert %}
     {% for feed in plan.feeds %}
-        {% set format = column.formats.get(feed.source, column.formats.get('', '')) if column.type == 'text' else '' %}
-        {% do ways.setdefault(convert(column.sql, column.type, column.wanted, format, feed.timezone, column.row) | trim,
-            []).append(feed.source) %}
+        {% set format = formats.get(feed.source, formats.get('')) %}
+        {% do ways.setdefault(converter(sql, line.type, line.gives, format, feed.timezone), []).append(feed.source) %}
     {% endfor %}
-    {% set branches = [] %}
-    {% if column.came_typed and column.formats %}
-        {% do branches.append(
-            'when ' ~ column.came_typed ~ ' then ' ~ convert(column.sql, 'text', column.wanted, '', plan.timezone)
-        ) %}
+    {% set value = lakemill.by_source(ways) %}
+    {% if line.came_typed %}
+        {% set plain = converter(sql, 'text', line.gives, none, plan.timezone) %}
+        {% set value = 'case when ' ~ lakemill.quote_name(line.came_typed) ~ ' then ' ~ plain ~ '\n            else ' ~ value ~ ' end' %}
     {% endif %}
-    {% for way, sources in (ways.items() | list)[1:] %}
-        {% do branches.append('when ' ~ source_in(sources) ~ ' then ' ~ way) %}
-    {% endfor %}
-    {% set usual = ways | first %}
-    {% set label = column.name ~ ': type ' ~ column.wanted %}
-    {% do add_step(
-        plan, at, column, 'case ' ~ branches | join(' ') ~ ' else ' ~ usual ~ ' end' if branches else usual, label
-    ) %}
-    {% if column.wanted != 'text' %}{% do flag_loss(plan, at, column, add_flag(plan, label, none, column)) %}{% endif %}
-    {% do column.update(type=column.wanted) %}
+    {% do return({'sql': value, 'strict': line.gives != 'text'}) %}
 {% endmacro %}
-
-
-{% macro add_step(plan, at, column, value, label, reads_others=false) %}
-    {% set index = [at.floor, at.depth.get(column.name, -1) + 1] | max %}
-    {% if reads_others %}
-        {% set index = [index, (at.depth.values() | max + 1) if at.depth else 0] | max %}
-        {% do at.update(floor=index) %}
-    {% endif %}
-    {% if index == at.steps | length %}
-        {% do at.steps.append({'name': at.phase ~ '_' ~ (index + 1), 'sets': {}, 'adds': {}, 'joins': []}) %}
-    {% endif %}
-    {% do at.steps[index].sets.update({column.name: sql_comment(label) ~ '\n        ' ~ value ~ ' as ' ~ column.sql}) %}
-    {% do at.depth.update({column.name: index}) %}
-    {% do return(at.steps[index]) %}
-{% endmacro %}
-
-
-{# Flag the rows in which the column's latest step turned a value into null. Call it while the type is the old one. #}
-{% macro flag_loss(plan, at, column, flag) %}
-    {% set step = at.steps[at.depth[column.name]] %}
-    {% set before = '_before_' ~ flag.number %}
-    {% set had_value = 'not (' ~ is_blank(before) | trim ~ ')' if column.type in ('text', 'json')
-        else before ~ ' is not null' %}
-    {% do step.setdefault('keeps', {}).update({before: column.sql}) %}
-    {% do step.setdefault('then', {}).update({
-        flag.sql: 'case when ' ~ column.sql ~ ' is null then ' ~ had_value ~ ' else false end'
-    }) %}
-{% endmacro %}
-
-
-{# One way in which a row can fail. Without a rule it is built in, and quarantines. #}
-{% macro add_flag(plan, label, rule=none, column=none, scope='row') %}
-    {% set number = plan.flags | length + 1 %}
-    {% set flag = {
-        'number': number,
-        'sql': '_failed_' ~ number,
-        'label': label,
-        'action': rule.action if rule else 'quarantine',
-        'limit': rule.limit if rule else '',
-        'scope': scope,
-    } %}
-    {% do plan.flags.append(flag) %}
-    {% do column.losses.append(flag) if column %}
-    {% do return(flag) %}
-{% endmacro %}
-
-
-{# Only the engine knows the type of an expression whose column declares none. #}
-{% macro derived_type(plan, steps, column) %}
-    {% if plan.is_sketch %}{% do return('text') %}{% endif %}
-    {% set query = 'with changes as (\n' ~ plan.arrivals ~ '\n),\n' ~ render_steps(plan, steps, 'stepped') %}
-    {% set type = describe_query(query ~ '\nselect ' ~ column.sql ~ ' from stepped')[0][1] %}
-    {% do return(type) %}
-{% endmacro %}
-
-
-{% macro source_in(sources) -%}
-    _source in ({% for name in sources %}{{ literal(name) }}{{ ', ' if not loop.last }}{% endfor %})
-{%- endmacro %}

@@ -1,5 +1,5 @@
 {% macro is_tracing() %}
-    {% do return(flags.WHICH == 'compile' and env_var('LAKEMILL_TRACE', '') != '') %}
+    {% do return(flags.WHICH == 'compile' and env_var('LAKEMILL_MODE', '') == 'trace') %}
 {% endmacro %}
 
 
@@ -8,21 +8,28 @@
     rows to their cleansed values and their fate. The caller fills in each `@name@`. No value that it seeks comes here.
 #}
 {% macro trace_of(plan) %}
-    {% if plan.is_sketch %}{% do return('{}') %}{% endif %}
+    {% if not plan.has_rows %}{% do return('{}') %}{% endif %}
     {% set timeline = '@timeline@' if plan.key_columns or plan.set_flags else none %}
+    {# Loading cannot count on silver being there, so each table that a lookup reads has an empty stand-in. #}
+    {% set emptied = {} %}
+    {% for line in plan.cleansing if line.model %}
+        {% set read = plan.reads[line.model] %}
+        {% set columns = read.columns.items() | list + ([['_is_current', 'boolean']] if read.has_history else []) %}
+        {% do emptied.update({read.relation: '(' ~ lakemill.no_rows(columns) ~ ') as emptied'}) %}
+    {% endfor %}
     {% do return(tojson({
-        'bronze': plan.bronze,
-        'arrivals': plan.arrivals.rpartition('\n    from ' ~ plan.bronze)[0],
-        'cleansing': plan.cleansing,
-        'lookups': emptied_lookups(plan),
-        'columns': traced_columns(plan),
-        'references': traced_references(plan),
-        'key': plan.key_names,
-        'order': sortable('_order_1', plan.order[0], plan) if plan.order else '',
-        'judged': judged_query(plan, '@load@'),
-        'timeline': timeline_query(plan, '@judged@', contested_keys(plan, '@judged@')) if timeline else '',
-        'published': published_rows(plan, '@judged@', timeline).query,
-        'outcomes': outcomes(plan, '@judged@', timeline),
+        'bronze': plan['from'],
+        'arrivals': plan.arrivals.rpartition('\n    from ' ~ plan['from'])[0],
+        'cleansing': plan.cleansed,
+        'lookups': emptied,
+        'columns': lakemill.traced_columns(plan),
+        'references': lakemill.traced_references(plan),
+        'key': plan.stored.key,
+        'order': lakemill.sortable('_order_1', plan.order[0], plan) if plan.order else '',
+        'judged': lakemill.judged_query(plan, '@load@'),
+        'timeline': lakemill.timeline_query(plan, '@judged@', lakemill.contested_keys(plan, '@judged@')) if timeline else '',
+        'published': lakemill.published_rows(plan, '@judged@', timeline).query,
+        'outcomes': lakemill.outcomes(plan, '@judged@', timeline),
     })) %}
 {% endmacro %}
 
@@ -31,21 +38,18 @@
 {% macro traced_columns(plan) %}
     {% set traced = {} %}
     {% for name, column in plan.columns.items() %}
-        {% set fields = {} %}
-        {% for feed in plan.feeds %}
-            {% for place, published in feed.published_as.items() if published == name %}
-                {% do fields.update({feed.source: [feed.fields.by_name[place[0]][0].field, place[1]]}) %}
-            {% endfor %}
+        {% set fields, clean, arrives_as = {}, lakemill.as_text(column.sql, column.type), column.arrives_as or 'text' %}
+        {% for pick in column.picks or [] if pick.field != '_origin' and not column.is_marker %}
+            {% set steps = [] %}
+            {% for step in pick.path or [] %}{% do steps.append('[' ~ step ~ ']' if step is number else '."' ~ step ~ '"') %}{% endfor %}
+            {% do fields.setdefault(pick.source, [pick.field, (steps | join).lstrip('.')]) %}
         {% endfor %}
-        {% set clean = as_text(column.sql, column.type) | trim %}
-        {% set type = 'text' if column.type == 'unknown' else column.type %}
-        {% set is_hashed = plan.masked.get(name, []) | map(attribute='name') | unique | list == ['hash'] %}
         {% do traced.update({name: {
             'clean': clean,
-            'raw': as_text(column.sql, column.arrived_type) | trim,
-            'given': as_text('(' ~ convert('_given', 'text', type, '', plan.timezone) | trim ~ ')', type) | trim,
-            'hashed': keyed_hash(clean) if is_hashed else '',
-            'arrives_as': sql_type(column.arrived_type),
+            'raw': lakemill.as_text(column.sql, arrives_as),
+            'given': lakemill.as_text('(' ~ lakemill.convert('_given', 'text', column.type, none, plan.timezone) ~ ')', column.type),
+            'hashed': lakemill.keyed_hash(clean) if plan.masked.get(name, []) | map(attribute='rule') | unique | list == ['hash'] else '',
+            'arrives_as': lakemill.sql_type(arrives_as),
             'fields': fields,
         }}) %}
     {% endfor %}
@@ -56,41 +60,18 @@
 {# The columns that point at another table's rows, each with both sides as text that can be compared. #}
 {% macro traced_references(plan) %}
     {% set traced = [] %}
-    {% for rule in plan.rules if rule.name == 'references'
-        or (rule.name == 'lookup' and split_list(rule.value) | length == 1) %}
-        {% set table_name, dot, column_name = rule.argument.rpartition('.') %}
-        {% if table_name | lower not in (plan.name, plan.domain ~ '.' ~ plan.name) %}
-            {% set pair = split_list(rule.value)[0].split('=') | map('trim') | list if rule.name == 'lookup'
-                else [column_name, rule.column] %}
-            {% set table = other_table(plan.domain, table_name, rule) %}
-            {% set own, other = own_column(pair[-1], rule), other_column(table, pair[0], rule) %}
-            {% set ours, theirs = (own.sql, none) if other.is_hashed else comparable(own, other) %}
-            {% set other_type = own.type if other.is_hashed or not other.type else other.type %}
-            {% do traced.append({
-                'rule': rule.name,
-                'column': own.name,
-                'model': table.model,
-                'target': other.name,
-                'ours': as_text('(' ~ ours ~ ')', other_type if own.type == 'text' else own.type) | trim,
-                'theirs': as_text('(' ~ theirs ~ ')', own.type if other_type == 'text' else other_type) | trim if theirs
-                else '',
-            }) %}
-        {% endif %}
+    {% for line in plan.cleansing + plan.checks if line.model and line.matches | length == 1 %}
+        {% set match = line.matches[0] %}
+        {% set ours, theirs = [lakemill.quote_name(match.ours), none] if match.is_hashed else lakemill.matched_sides(match) %}
+        {% set their_type = match.our_type if match.is_hashed else match.their_type %}
+        {% do traced.append({
+            'rule': line.rule,
+            'column': match.ours,
+            'model': line.model,
+            'target': match.theirs,
+            'ours': lakemill.as_text('(' ~ ours ~ ')', their_type if match.our_type == 'text' else match.our_type),
+            'theirs': lakemill.as_text('(' ~ theirs ~ ')', match.our_type if their_type == 'text' else their_type) if theirs else '',
+        }) %}
     {% endfor %}
     {% do return(traced) %}
-{% endmacro %}
-
-
-{# An empty stand-in for each table that a lookup reads, since loading cannot count on silver being there. #}
-{% macro emptied_lookups(plan) %}
-    {% set emptied = {} %}
-    {% for rule in plan.rules if rule.name == 'lookup' %}
-        {% set table = other_table(plan.domain, rule.argument.rpartition('.')[0], rule) %}
-        {% set lines = [] %}
-        {% for name, type in table.types.items() if type != 'unknown' %}
-            {% do lines.append('cast(null as ' ~ sql_type(type) ~ ') as ' ~ quote_name(name)) %}
-        {% endfor %}
-        {% do emptied.update({table.relation: '(select ' ~ lines | join(', ') ~ ' limit 0) as emptied'}) %}
-    {% endfor %}
-    {% do return(emptied) %}
 {% endmacro %}

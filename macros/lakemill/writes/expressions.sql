@@ -51,12 +51,13 @@
 
 {# Text that is safe after `--`. #}
 {% macro sql_comment(text) -%}
-    -- {{ modules.re.sub('[^\\w .:,<>=()|+%-]', '_', text)[:100] | trim }}
+    {%- set shown = modules.re.sub('[\\x00-\\x20\\x7f-\\xa0\\u2028\\u2029]+', ' ', text)[:200] | trim -%}
+    {#- Spark would fill in a variable, and read on into the next line after a backslash. -#}
+    -- {{ shown | replace('${', '$ {') }}{{ ' .' if shown[-1] == '\\' else '' }}
 {%- endmacro %}
 
 
 {# CTEs that are read twice, each time under a filter. DuckDB would store them whole, and filter afterwards. #}
 {% macro inlined(ctes) %}
-    {% do return(modules.re.sub('(?m)^(\\w+ as) \\($', '\\1 not materialized (', ctes) if target.type == 'duckdb'
-        else ctes) %}
+    {% do return(ctes | replace(' as (\n', ' as not materialized (\n') if target.type == 'duckdb' else ctes) %}
 {% endmacro %}

@@ -1,55 +1,53 @@
 {% macro relation_in(schema_name, name) %}
-    {% do return(quote_name(this.database) ~ '.' ~ quote_name(schema_name) ~ '.' ~ quote_name(name)) %}
+    {% do return(lakemill.quote_name(this.database) ~ '.' ~ lakemill.quote_name(schema_name) ~ '.' ~ lakemill.quote_name(name)) %}
 {% endmacro %}
 
 
-{# On DuckDB these two skip dbt's result table, which takes longer to make than a small statement takes to run. #}
-{% macro fetch_rows(query) %}
+{# The first row of a query, by column name. #}
+{% macro fetch_row(query) %}
+    {% set result, row = run_query(query), {} %}
+    {% for name in result.column_names %}{% do row.update({name | lower: result.rows[0][loop.index0]}) %}{% endfor %}
+    {% do return(row) %}
+{% endmacro %}
+
+
+{# A query that gives these pairs of name and type as its columns. #}
+{% macro no_rows(columns) %}
+    {% set lines = [] %}
+    {% for name, type in columns %}{% do lines.append(lakemill.null_of(type) ~ ' as ' ~ lakemill.quote_name(name)) %}{% endfor %}
+    {% do return('select\n    ' ~ lines | join(',\n    ') ~ '\nlimit 0') %}
+{% endmacro %}
+
+
+{#
+    All or nothing on DuckDB. Databricks runs them one by one, so their order must make a repeat harmless.
+    The statements of `after` only clean up.
+#}
+{% macro run_together(statements, after=[]) %}
+    {% if target.type == 'duckdb' %}
+        {% do run_query((['begin'] + statements + ['commit'] + after) | join(';\n')) %}
+    {% else %}
+        {% for statement in statements + after %}{% do run_query(statement) %}{% endfor %}
+    {% endif %}
+{% endmacro %}
+
+
+{#
+    A scratch table for one build. On DuckDB it is in memory, but not temporary: dbt 2 opens a connection for each
+    statement. On Databricks it is beside bronze, since it holds values that are as raw.
+#}
+{% macro work_table(job, purpose) %}
     {% do return(
-        adapter.add_query(query, false)[1].fetchall() if target.type == 'duckdb'
-        else adapter.execute(query, fetch=true)[1].rows
+        'lakemill_scratch.' ~ lakemill.quote_name(purpose ~ '_' ~ job.domain ~ '__' ~ job.name) if target.type == 'duckdb'
+        else lakemill.relation_in(job.domain ~ '_bronze', '_' ~ purpose ~ '_' ~ job.name)
     ) %}
 {% endmacro %}
 
 
-{% macro run_statement(statement) %}
-    {% do adapter.add_query(statement, false) if target.type == 'duckdb' else adapter.execute(statement) %}
-{% endmacro %}
-
-
-{# A query's columns, as pairs of name and canonical type. #}
-{% macro describe_query(query) %}
-    {% set found = [] %}
-    {% for row in fetch_rows(('describe ' if target.type == 'duckdb' else 'describe query ') ~ query) %}
-        {% do found.append((row[0] | lower, canonical_type(row[1], from_engine=true) or 'unknown')) %}
-    {% endfor %}
-    {% do return(found) %}
-{% endmacro %}
-
-
-{# All or nothing on DuckDB. Databricks runs them one by one, so their order must make a repeat harmless. #}
-{% macro run_together(statements) %}
-    {% if target.type == 'duckdb' %}
-        {% do run_statement('begin;\n' ~ statements | join(';\n') ~ ';\ncommit') %}
-    {% else %}
-        {% for statement in statements %}{% do run_statement(statement) %}{% endfor %}
-    {% endif %}
-{% endmacro %}
-
-
-{# A scratch table for one build. On Databricks it is beside bronze, since it holds values that are as raw. #}
-{% macro work_table(job, purpose) %}
-    {% set name = '_' ~ purpose ~ '_' ~ job.name %}
-    {% do return(quote_name(name) if target.type == 'duckdb' else relation_in(job.domain ~ '_bronze', name)) %}
-{% endmacro %}
-
-
 {% macro fill_work_table(job, relation, query) %}
-    {% if target.type == 'duckdb' %}
-        {% do return('create or replace temporary table ' ~ relation ~ ' as\n' ~ query) %}
-    {% endif %}
     {% do job.leftovers.append('drop table if exists ' ~ relation) %}
-    {% do return(replace_table(relation, query)) %}
+    {% set attach = "attach if not exists ':memory:' as lakemill_scratch;\n" if target.type == 'duckdb' else '' %}
+    {% do return(attach ~ lakemill.replace_table(relation, query)) %}
 {% endmacro %}
 
 
@@ -93,10 +91,10 @@ when not matched and new._stale is null then insert ({{ names | join(', ') }}) v
 {% macro comment_statements(relation, kind, notes) %}
     {% set statements = [] %}
     {% for name, note in notes.items() %}
-        {% set subject = 'column ' ~ relation ~ '.' ~ quote_name(name) if name
+        {% set subject = 'column ' ~ relation ~ '.' ~ lakemill.quote_name(name) if name
             else (kind if target.type == 'duckdb' else 'table') ~ ' ' ~ relation %}
         {# DuckDB takes a plain string here, and `literal` may give an expression. #}
-        {% set text = "'" ~ note.replace("'", "''") ~ "'" if target.type == 'duckdb' else literal(note) %}
+        {% set text = "'" ~ note.replace("'", "''") ~ "'" if target.type == 'duckdb' else lakemill.literal(note) %}
         {% do statements.append('comment on ' ~ subject ~ ' is ' ~ (text if note else 'null')) %}
     {% endfor %}
     {% do return(statements) %}
@@ -107,7 +105,7 @@ when not matched and new._stale is null then insert ({{ names | join(', ') }}) v
 {% macro changed_notes(job) %}
     {% set before = {} if job.is_rebuild else job.state.built.get('notes', {}) %}
     {% set changed = {} %}
-    {% for name in job.notes | list + before | list if job.notes.get(name) != before.get(name) %}
+    {% for name in (job.notes | list + before | list) | sort if job.notes.get(name) != before.get(name) %}
         {% do changed.update({name: job.notes.get(name, '')}) %}
     {% endfor %}
     {% do return(changed) %}

@@ -10,7 +10,8 @@ from typing import Any
 from lakemill.seeds import cells, excel, options
 from lakemill.seeds.catalogue import Entry, Parameter
 from lakemill.seeds.cells import CellError
-from lakemill.seeds.formats import check_json_path, check_number_look
+from lakemill.seeds.formats import number_look
+from lakemill.seeds.json_paths import read_path
 from lakemill.seeds.names import suggest
 from lakemill.seeds.regex import group_count
 from lakemill.seeds.sheet import Row
@@ -84,8 +85,6 @@ def _parameter(row: Row, header: str, entry: Entry, parameter: Parameter, type_:
         _check(
             cell, kind, parameter.choices, family, ("number",) if entry.name == "row_count" else entry.types
         )
-        if (entry.name, header) == ("regex_replace", "value"):
-            _check_groups(cell, cells.text(row["argument"]))
     except CellError as error:
         row.refuse(f"the {header} of {entry.name}: {error}")
         return ""
@@ -186,16 +185,6 @@ def _typed(value: str, families: tuple[str, ...]) -> Decimal | datetime | str:
     )
 
 
-def _check_groups(replacement: str, pattern: str) -> None:
-    try:
-        groups = group_count(pattern)
-    except CellError:  # reported for the argument
-        return
-    for number in re.findall(r"\\\\|\\\$|[\\$]([0-9])", replacement):
-        if number and int(number) > groups:
-            raise CellError(f"it names group {number}, and the pattern has {groups}. Put the part in (...).")
-
-
 def _shape(pattern: str | re.Pattern[str], wanted: str) -> Callable[[str], None]:
     def check(cell: str) -> None:
         if not re.fullmatch(pattern, cell):
@@ -214,8 +203,8 @@ CHECKS: dict[str, Callable[[str], object]] = {
         r"[^=|]+(=[^=|]+)?(\|[^=|]+(=[^=|]+)?)*", "a match. Write theirs=ours, or a list of such pairs"
     ),
     "regex": group_count,
-    "json_path": check_json_path,
-    "look": check_number_look,
+    "json_path": read_path,
+    "look": number_look,
     "part": _shape(r"-?[1-9][0-9]{0,5}", "a part. Count from 1, or from -1 at the end"),
     "sql": read_row_expression,
     "reference": _shape(

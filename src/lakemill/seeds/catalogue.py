@@ -1,5 +1,6 @@
 """The rule vocabulary: every `catalogue.toml` under `macros/`."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Any
 
 from lakemill.errors import UsageError
 from lakemill.project import Project
+from lakemill.seeds.cells import CellError, canonical_type
 
 STAGES = ("text", "typed", "check", "mask", "table")
 
@@ -45,6 +47,13 @@ class Entry:
     """The matching expectation's `type` and arguments. Empty when it has none."""
     declared: Mapping[str, Any] = field(repr=False)
     """The entry as written, for keys that only one reader knows."""
+    gives: str = ""
+    """The type of a cleansing rule's result, if it is not the column's."""
+
+    @property
+    def is_own(self) -> bool:
+        """The project added it."""
+        return not self.file.startswith("macros/lakemill/")
 
 
 def read_catalogue(project: Project) -> dict[str, Entry]:
@@ -72,6 +81,8 @@ def _entry(file: str, name: str, declared: Any) -> Entry:
             raise UsageError(
                 f'{file}: the {key} of [{name}] must be a word such as "text", or a list of choices.'
             )
+    if not re.fullmatch(r"[a-z_][a-z0-9_]*", name):
+        raise UsageError(f"{file}: [{name}] is a part of its macro's name. Use letters a-z, digits and _.")
     expectation = declared.get("expectation", {})
     if not isinstance(expectation, dict) or (expectation and "type" not in expectation):
         raise UsageError(f'{file}: write the expectation of [{name}] as {{ type = "expect_...", ... }}.')
@@ -87,4 +98,12 @@ def _entry(file: str, name: str, declared: Any) -> Entry:
         example=declared.get("example", {}),
         expectation=expectation,
         declared=declared,
+        gives=_gives(file, name, declared),
     )
+
+
+def _gives(file: str, name: str, declared: Mapping[str, Any]) -> str:
+    try:
+        return canonical_type(str(declared.get("gives", "")))
+    except CellError as error:
+        raise UsageError(f"{file}: what [{name}] gives: {error}") from error

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 from lakemill.errors import UsageError
@@ -134,6 +134,20 @@ def duration(cell: str) -> timedelta:
     return timedelta(seconds=int(match[1]) * SECONDS[match[2]])
 
 
+def plain_time(cell: str) -> tuple[str, str]:
+    """The type of a date or a time as people write them in ISO order, and its one spelling."""
+    clock = r"(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)? ?(?:Z|[+-]\d\d(?::?\d\d)?)?)?"
+    try:
+        if not re.fullmatch(rf"\d{{4}}-\d\d-\d\d{clock}", cell := cell.strip(), re.ASCII):
+            raise ValueError(cell)
+        time = datetime.fromisoformat(re.sub(" (?=[Z+-])", "", cell))
+        if time.tzinfo:
+            return "timestamptz", f"{time.astimezone(UTC).replace(tzinfo=None)}Z"
+    except (ValueError, OverflowError):
+        raise CellError(f'"{cell}" is not a date. Write it like 2026-03-31, or 2026-03-31 14:30.') from None
+    return ("date", cell) if len(cell) == 10 else ("timestamp", str(time))
+
+
 def flag(cell: str) -> bool:
     """An option that is true or false."""
     word = cell.strip().lower()
@@ -154,6 +168,11 @@ def active(cell: str, target: str) -> bool:
         if mistaken or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
             raise CellError(f'active is "{cell}". Write true, false, or a list of targets such as dev|prod.')
     return target in targets
+
+
+def targets(cell: str) -> tuple[str, ...]:
+    """Those that an `active` cell names."""
+    return () if cell.strip().lower() in YES + NO else items(cell.lower())
 
 
 @cache

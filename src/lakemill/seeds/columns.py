@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from lakemill.seeds import cells, excel
-from lakemill.seeds.formats import check_format
+from lakemill.seeds.formats import read_format
 from lakemill.seeds.names import snake_case, suggest
 from lakemill.seeds.records import Column, Table
 from lakemill.seeds.sheet import Row, Sheet
@@ -63,7 +63,7 @@ def _column(row: Row) -> Column:
         )
     type_ = row.parse("type", cells.canonical_type, "")
     if row["format"] and not excel.refuse_damage(row, "format"):
-        row.check("format", lambda cell: check_format(cells.text(cell), type_))
+        row.check("format", lambda cell: read_format(cells.text(cell), type_))
     return Column(
         row.place,
         name,

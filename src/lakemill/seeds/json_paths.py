@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+from lakemill.seeds.cells import CellError
+
 STEP = re.compile(r'\[([0-9]{1,9})\]|(?:^|\.)(?:"([^"]+)"|([^].["]+))')
 
 Path = list[str | int]
@@ -19,3 +21,11 @@ def value_at(value: Any, steps: Path) -> Any:
         else:
             value = value.get(step) if isinstance(value, dict) else None
     return value
+
+
+def read_path(cell: str) -> Path:
+    """The steps of a path that both engines can follow."""
+    rest = re.sub(r"^\$(?=[.\[]|$)", "", cell)
+    if STEP.sub("", rest) or re.search(r"['\\]", rest) or "*" in rest.split("."):
+        raise CellError(f'"{cell}" is not a path into JSON. Write one such as items[0].sku.')
+    return steps_of(rest)

@@ -45,6 +45,7 @@ MARTS = _seed(
     "marts",
     "mart kind name expression on as_of valid_from valid_to options description",
     "mart kind expression",
+    "limit",
 )
 
 SHARED_FILES = (CONNECTIONS, BLUEPRINTS)

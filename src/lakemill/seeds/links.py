@@ -38,6 +38,7 @@ class _Links:
             if isinstance(shape.table, Mart):
                 yield from self._mart_problems(shape.table)
         yield from self._tag_problems()
+        yield from self._former_names()
         yield from self._cycles()
 
     def _missing(self, model: str, place: Place) -> Iterator[Problem]:
@@ -110,6 +111,13 @@ class _Links:
             for place, column in tagged.items():
                 if (tag := column[4:].strip()) not in tags and (meant := nearest(tag, tags)):
                     yield Problem(place, f'no column has the tag "{tag}". Did you mean "{meant}"?')
+
+    def _former_names(self) -> Iterator[Problem]:
+        heirs: dict[tuple[str, str], Table] = {}
+        for table in (table for domain in self.seeds.domains.values() for table in domain.tables.values()):
+            if table.formerly and (first := heirs.setdefault(table.formerly, table)) is not table:
+                message = f"{first.domain}.{first.name} has this formerly too. Only one table can take over."
+                yield Problem(table.feeds[0].place, message)
 
     def _cycles(self) -> Iterator[Problem]:
         while True:

@@ -3,6 +3,7 @@
 import re
 
 from lakemill.seeds import cells, excel
+from lakemill.seeds.arguments import read_limit
 from lakemill.seeds.cells import CellError
 from lakemill.seeds.names import identifier_advice, is_identifier, suggest
 from lakemill.seeds.options import JOIN_OPTIONS, MART_OPTIONS, read_options
@@ -38,7 +39,7 @@ def _mart_row(row: Row) -> MartRow:
     if kind not in KINDS:
         problem = f'no kind named "{kind}"' if kind else "kind is blank"
         row.refuse(f"{problem}. {suggest(kind, KINDS)}")
-    elif kind != "join" and (stray := [header for header in JOIN_CELLS if row[header]]):
+    elif kind != "join" and (stray := [header for header in (*JOIN_CELLS, "limit") if row[header]]):
         row.refuse(f"only a join takes {' and '.join(stray)}. Clear it, or make this row a join.")
     if not row["expression"]:
         row.refuse("expression is blank. Give the table of a from or a join, or else the SQL.")
@@ -64,12 +65,14 @@ def _mart_row(row: Row) -> MartRow:
         valid_to=row["valid_to"],
         options=read_options(row, known, {}),
         description=cells.text(row["description"]),
+        limit=read_limit(row),
     )
 
 
 def _check_sql(row: Row, kind: str) -> None:
     for header in JOIN_CELLS:
-        row.check(header, read_row_expression)
+        if not (header == "on" and shared_columns(row[header])):
+            row.check(header, read_row_expression)
     if kind in ("from", "join"):
         if row["expression"] and not re.fullmatch(r"\w+(\.\w+)?", row["expression"]):
             row.refuse(f"the expression of a {kind} is a table. Write table or domain.table.")
@@ -86,6 +89,11 @@ def _check_sql(row: Row, kind: str) -> None:
 def _column_expression(cell: str) -> None:
     if read_expression(cell).aggregates:
         raise CellError("it aggregates, which a column cannot. Make this row a measure.")
+
+
+def shared_columns(on: str) -> tuple[str, ...]:
+    """The names in a join's `on` that only lists columns which both sides have."""
+    return cells.items(on) if re.fullmatch(r"\w+(\s*\|\s*\w+)*", on) and on.lower() != "true" else ()
 
 
 def alias(row: MartRow) -> str:

@@ -5,33 +5,38 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from lakemill.seeds.records import Mart, Table
-
 GENERATED_SUITE = ".generated.json"
+HEADING = "{# Written by `lakemill sync`. Edit the seeds, not this file. #}"
+# The second form is that of version 0.1.
 _GENERATED = re.compile(
-    rb"\s*\{\{ (silver|gold)\('\w+', '\w+'\) \}\}(\s*-- depends_on: \{\{ ref\('\w+'\) \}\})*\s*"
+    re.escape(HEADING).encode()
+    + rb"|\s*\{\{ (silver|gold)\('\w+', '\w+'\) \}\}(\s*-- depends_on: \{\{ ref\('\w+'\) \}\})*\s*\Z"
 )
-
+_REF = re.compile(r"""ref\(\s*["'](\w+?__\w+)["']""")
 _MOVED = re.compile(
     rb"""\{\{-?\s*config\s*\([^}]*?(\b(?:schema|alias|database)(?=\s*=)|(?<=["'])ephemeral)"""
 )
 
 
-def model_text(table: Table | Mart) -> str:
-    layer = "silver" if isinstance(table, Table) else "gold"
-    lines = [f"{{{{ {layer}('{table.domain}', '{table.name}') }}}}"]
-    lines += [f"-- depends_on: {{{{ ref('{model}') }}}}" for model in table.depends_on]
-    return "\n".join(lines) + "\n"
-
-
 def model_files(root: Path, domain: str) -> Iterator[tuple[str, bool]]:
-    """Each model's path from the root, and whether it is generated. Anything more makes a file the user's."""
+    """Each model's path from the root, and whether it is generated."""
     for folder, _, names in os.walk(root / "models" / domain):
         relative = Path(folder).relative_to(root).as_posix()
         for name in sorted(names):
             if name.endswith((".sql", ".py")):
                 with open(f"{folder}/{name}", "rb", buffering=0) as stream:  # noqa: PTH123 - 5,000 times over
-                    yield f"{relative}/{name}", _GENERATED.fullmatch(stream.read()) is not None
+                    yield f"{relative}/{name}", _GENERATED.match(stream.read(4096)) is not None
+
+
+def model_source(root: Path, model: str) -> str:
+    files = (file for file, _ in model_files(root, model.partition("__")[0]))
+    file = next(file for file in files if file.rpartition("/")[2].partition(".")[0] == model)
+    return (root / file).read_text("utf-8-sig", "replace")
+
+
+def parents_of(source: str) -> list[str]:
+    """The domains' models that a model's text refers to."""
+    return list(dict.fromkeys(_REF.findall(source)))
 
 
 def moving_setting(model: Path) -> str | None:

@@ -12,7 +12,7 @@ from lakemill.seeds.columns import read_columns
 from lakemill.seeds.connections import read_connections
 from lakemill.seeds.links import link_problems
 from lakemill.seeds.marts import read_marts
-from lakemill.seeds.models import model_files, moving_setting, suite_files
+from lakemill.seeds.models import model_files, moving_setting, parents_of, suite_files
 from lakemill.seeds.names import identifier_advice, is_identifier, suggest
 from lakemill.seeds.publishing import publishing_problems
 from lakemill.seeds.records import Domain, Mart, Place, Problem, Seeds, Table
@@ -54,8 +54,11 @@ def read_seeds(project: Project, domains: Iterable[str] | None = None) -> Seeds:
     while waiting:
         if (name := waiting.pop()) not in found and name in known:
             found[name] = reader.domain(name)
-            waiting += reader.needed.pop(name, ())
-    seeds = Seeds(reader.connections, dict(sorted(found.items())), reader.catalogue, reader.rewrites())
+            waiting += found[name].reads
+    contents = {sheet.file: sheet.content for sheet in reader.sheets}
+    seeds = Seeds(
+        reader.connections, dict(sorted(found.items())), reader.catalogue, reader.rewrites(), contents
+    )
     problems = reader.problems + [problem for sheet in reader.sheets for problem in sheet.problems]
     problems += link_problems(seeds, known, reader.unreadable)
     problems += publishing_problems(seeds)
@@ -123,12 +126,14 @@ class _Reader:
                 advice = suggest(table, [*names, *hand_written])
                 message = f'a suite is named after its table, and this domain has no "{table}". {advice}'
                 self.problems.append(Problem(Place(file, 1), message))
-        self.needed[name] = set()
+        sources = ((self.project.root / file).read_text("utf-8", "replace") for file in files.values())
+        self.needed[name] = {model.partition("__")[0] for source in sources for model in parents_of(source)}
 
         def parts(table: Table | Mart) -> dict:
             return {
                 "columns": tuple(columns.get(table.name, ())),
                 "rules": tuple(rules[table.name].active),
+                "all_rules": tuple(rules[table.name].anywhere),
                 "depends_on": self._dependencies(table, rules[table.name]),
             }
 
@@ -138,6 +143,7 @@ class _Reader:
             {mart.name: replace(mart, **parts(mart)) for mart in marts.values()},
             hand_written,
             {model.name: replace(model, **parts(model)) for model in own},
+            tuple(sorted(self.needed[name] - {name})),
         )
 
     def _dependencies(self, table: Table | Mart, rules: TableRules) -> tuple[str, ...]:

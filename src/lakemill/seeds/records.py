@@ -60,6 +60,8 @@ class Feed:
     active: bool
     """For the target that the seeds were read for."""
     options: Mapping[str, str]
+    targets: tuple[str, ...] = ()
+    """The only targets on which it is active, if it names any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +99,8 @@ class Rule:
     description: str
     is_broad: bool = False
     """Its table is a pattern, so it passes over the tables that lack its column."""
+    targets: tuple[str, ...] = ()
+    """The only targets on which it is active, if it names any."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +117,8 @@ class Table:
     """The models, as `<domain>__<table>`, that its rules read."""
     formerly: tuple[str, str] | None = None
     """Its earlier domain and name."""
+    all_rules: tuple[Rule, ...] = ()
+    """With those that are active only on other targets."""
 
     @property
     def model(self) -> str:
@@ -139,6 +145,8 @@ class MartRow:
     valid_to: str
     options: Mapping[str, str]
     description: str
+    limit: str = ""
+    """Of a join: more unmatched rows than this fail the mart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,6 +160,7 @@ class Mart:
     columns: tuple[Column, ...]
     rules: tuple[Rule, ...]
     depends_on: tuple[str, ...]
+    all_rules: tuple[Rule, ...] = ()
 
     @property
     def model(self) -> str:
@@ -167,6 +176,8 @@ class Domain:
     """Tables that the project's own dbt models make in this domain's gold schema."""
     described: Mapping[str, Mart] = field(default_factory=dict)
     """Hand-written models that the seeds give descriptions or table-level rules, as marts with no rows."""
+    reads: tuple[str, ...] = ()
+    """The domains whose tables its rules, marts and hand-written models read."""
 
     @property
     def defined(self) -> tuple[Table | Mart, ...]:
@@ -180,7 +191,9 @@ class Seeds:
     domains: Mapping[str, Domain]
     catalogue: Mapping[str, Entry] = field(default_factory=dict)
     rewrites: Mapping[str, str] = field(default_factory=dict)
-    """The plain text of each seed file that is absent, or saved in a form that dbt does not read."""
+    """The plain text of each seed file that is absent, or saved in another form than plain UTF-8 CSV."""
+    contents: Mapping[str, bytes | None] = field(default_factory=dict, repr=False)
+    """Each seed file as it was read. None for one that is absent."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,17 @@
 """Regular expressions must mean the same in RE2 (DuckDB) and Java (Databricks).
 
-The macro `user_regex` respells what the two only write differently. This refuses what one of them lacks.
+What the two only write differently is respelled, and what one of them lacks is refused.
 """
 
 import re
 import warnings
+from dataclasses import dataclass
 from functools import lru_cache
 
 from lakemill.seeds.cells import CellError
 
 _TOKEN = re.compile(
-    r"\\[pP](?:\{[^}]*\}|.)|\\x\{[0-9a-fA-F]+\}|\\.|\[:[a-z]+:\]|\[\^?"
+    r"\\[pP](?:\{[^}]*\}|.)|\\x\{[0-9a-fA-F]+\}|\\u[0-9a-fA-F]{4}|\\.|\[:[a-z]+:\]|\[\^?"
     r"|\(\?(?:<?[=!]|P?<\w+>|[a-zA-Z-]*[:)]|.)|(?:\{\d*,\d+\}|\{\d+,?\}|[*+?])[+?]?|.",
     re.DOTALL,
 )
@@ -18,7 +19,80 @@ _PROPERTY = re.compile(r"\\[pP](?:[CLMNPSZ]|\{(?:[LMNPSZ][a-z]?|C[cfos]|(?!I[sn]
 KNOWN_PROPERTIES = "Use a general category such as \\p{L}, or a script such as \\p{Greek}."
 FEW_COUNTS = 20
 """A pattern with up to this many counts, and no property, is too small to pass RE2's limit."""
-_NAMED_CLASSES = ("alpha", "digit", "alnum", "upper", "lower", "xdigit", "space", "blank", "punct", "word")
+_NAMED_CLASSES = {
+    **{"alpha": "A-Za-z", "digit": "0-9", "alnum": "0-9A-Za-z", "upper": "A-Z", "lower": "a-z"},
+    **{"xdigit": "0-9A-Fa-f", "space": r"\t-\r ", "blank": r"\t ", "punct": r"!-/:-@\[-`{-~", "word": r"\w"},
+}
+# Before Java 19, accented letters counted as word characters for a boundary, but not in \w.
+_JAVA_BOUNDARIES = {r"\b": r"(?:(?<=\w)(?!\w)|(?<!\w)(?=\w))", r"\B": r"(?:(?<=\w)(?=\w)|(?<!\w)(?!\w))"}
+
+
+@dataclass(frozen=True, slots=True)
+class Regex:
+    duckdb: str
+    databricks: str
+    groups: int
+
+    @property
+    def databricks_replacing(self) -> str:
+        """After a match, Java takes an empty one at the same place and RE2 does not: `.*` matches twice."""
+        may_be_empty = re.search(r"[*|]|[^(]\?|\{0", self.databricks)
+        return rf"(?>{self.databricks})(?:(?!\G)|\A)" if may_be_empty else self.databricks
+
+
+@lru_cache(maxsize=4096)
+def portable_regex(pattern: str) -> Regex:
+    groups = group_count(pattern)
+    return Regex(_respelled(pattern, java=False), _respelled(pattern, java=True), groups)
+
+
+def replacement_parts(replacement: str, groups: int) -> list[str | int]:
+    """Texts and group numbers. `\\1` and `$1` are both a group, but `$5` is text if there is no fifth."""
+    parts: list[str | int] = []
+    for index, part in enumerate(re.split(r"(\\[0-9\\$]|\$[1-9])", replacement)):
+        if not index % 2 or (part[0] == "$" and int(part[1]) > groups):
+            parts.append(part)
+        elif part[1].isdigit() and int(part[1]) > groups:
+            raise CellError(f"it names group {part[1]}, and the pattern has {groups}. Put the part in (...).")
+        else:
+            parts.append(int(part[1]) if part[1].isdigit() else part[1])
+    return [part for part in parts if part != ""]
+
+
+def _respelled(pattern: str, *, java: bool) -> str:
+    start = re.match(r"\(\?([ims]+)\)", pattern)
+    flags, in_class, previous, written = start[1] if start else "", False, "", []
+    operators = {"{": r"\{", "}": r"\}", "]": r"\]"}
+    if java:
+        operators |= {"(?i:": "(?iu:"} | ({} if "s" in flags else {".": r"[^\n]"})
+        operators |= {"^": r"(?<![^\n])"} if "m" in flags else {"$": r"\z"}
+    for token in _TOKEN.findall(pattern[start.end() if start else 0 :]):
+        if token[0] == "\\":
+            written.append(_respelled_escape(token, java=java, in_class=in_class))
+        elif token.startswith("[:"):
+            written.append(_NAMED_CLASSES[token[2:-2]])
+        elif in_class:
+            in_class = token != "]" or previous in ("[", "[^")
+            written.append(re.sub(r"([\[\]&])", r"\\\1", token) if in_class else token)
+        else:
+            in_class = token[0] == "["
+            written.append("(" if token.endswith(">") and len(token) > 1 else operators.get(token, token))
+        previous = token
+    flags = flags.replace("i", "iu").replace("m", "md") if java else flags
+    return (f"(?{flags})" if flags else "") + "".join(written)
+
+
+def _respelled_escape(token: str, *, java: bool, in_class: bool) -> str:
+    if token[1] == "u":
+        return f"\\x{{{token[2:]}}}"
+    if token[1] in "pP" and java and len(token) > 6:
+        return f"{token[:3]}Is{token[3:]}"
+    if token == r"\s":
+        return r"\s\x0b" if in_class else r"[\s\x0b]"
+    if token == r"\S" and not java:
+        return "[:^space:]" if in_class else r"[^\s\x0b]"
+    plain = {r"\Z": r"\z", r"\v": r"\x0b", **(_JAVA_BOUNDARIES if java else {})}
+    return plain.get(token, token if token.isascii() else token[1:])
 
 
 def _refuse(feature: str, remedy: str) -> CellError:
@@ -96,7 +170,7 @@ def _ask_duckdb(pattern: str, properties: list[str]) -> None:
     with duckdb.connect() as engine:
         for token in filter(complaint, properties):
             raise _refuse(token, KNOWN_PROPERTIES)
-        # Escapes that `user_regex` respells each take the room of one character.
+        # Escapes that are respelled each take the room of one character.
         plain = re.sub(r"\\(\\)|\\[uZ\x80-\U0010ffff]", lambda found: found[0] if found[1] else "u", pattern)
         if "too large" in complaint(plain):
             raise CellError(

@@ -99,8 +99,10 @@ def read_rules(
         declared = types.get(pattern, {})
         type_ = declared.get(find_column(cells.text(row["column"]), declared) or "", "") if declared else ""
         rules = _column_by_column(row, _expand(row, vocabulary, type_))
-        if "*" in pattern:
-            rules = [replace(rule, is_broad=True) for rule in rules]
+        if "*" in pattern or row["active"]:
+            rules = [
+                replace(rule, is_broad="*" in pattern, targets=cells.targets(row["active"])) for rule in rules
+            ]
         if pattern in hand_written and any(
             vocabulary.catalogue[rule.name].stage != "table" for rule in rules
         ):

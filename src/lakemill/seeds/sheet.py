@@ -68,6 +68,7 @@ class Sheet:
     is_plain: bool = True
     """The file exists, and `sync` has no reason to write it."""
     is_readable: bool = True
+    content: bytes | None = None
 
     def render(self, rows: Iterable[Mapping[str, str]], delimiter: str = ",") -> str:
         text = io.StringIO()
@@ -91,7 +92,7 @@ def read_sheet(root: Path, file: str, layout: SeedFile) -> Sheet:
     sheet = Sheet(file, {header: header for header in layout.headers}, is_plain=False)
     try:
         with (root / file).open("rb") as stream:
-            content = stream.read(min((root / file).stat().st_size, MAX_BYTES) + 1)
+            content = sheet.content = stream.read(min((root / file).stat().st_size, MAX_BYTES) + 1)
     except FileNotFoundError:
         return sheet
     except OSError as error:

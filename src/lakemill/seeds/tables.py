@@ -80,6 +80,7 @@ def _feed(
         where=row["where"],
         active=excel.read_active(row, target),
         options=options,
+        targets=cells.targets(row["active"]),
     )
     if kind and len(row.sheet.problems) == before:
         for message in kind.check(feed):

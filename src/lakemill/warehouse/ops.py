@@ -5,6 +5,7 @@
 """
 
 import hashlib
+import json
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -85,8 +86,8 @@ TABLES = {
         },
         about="table",
         time="seen_at",
-        # Silver must know from which load a column exists.
-        expires="change <> 'added'",
+        # Rules do not apply to rows from before their column came.
+        expires="change = 'retyped'",
         is_core=True,
     ),
     "builds": OpsTable(
@@ -114,6 +115,19 @@ TABLES = {
         expires="true",
         keeps_latest="domain, table_name, status",
         quotes={"message": "status <> 'built'"},
+        is_core=True,
+    ),
+    "rule_sets": OpsTable(
+        {
+            "domain": "text",
+            "table_name": "text",
+            "build": "integer",
+            "recorded_at": "timestamptz",
+            "version": "text",
+            "rules": "json",
+        },
+        about="table",
+        time="recorded_at",
         is_core=True,
     ),
     "violations": OpsTable(
@@ -291,14 +305,9 @@ TABLES = {
 # Each lease is a table of one row, named by this and its purpose.
 LOCK_PREFIX = "lock_"
 LOCK_COLUMNS = {"holder": "text", "expires": "integer"}
-VIEWS = ("rule_counts",)
+VIEWS = ("rule_counts", "rules")
 
-RULE_COUNTS = {
-    "duckdb": "unnest(from_json(rules,"
-    """ '[{"rule": "varchar", "action": "varchar", "violations": "bigint"}]'))""",
-    "databricks": "explode(from_json(rules,"
-    " 'array<struct<rule: string, action: string, violations: bigint>>'))",
-}
+RULE_CELLS = ("column_name", "rule", "argument", "value", "action", "max_violations", "condition")
 
 
 def known_format(warehouse: Warehouse) -> int | None:
@@ -409,11 +418,28 @@ def _formats(warehouse: Warehouse) -> set[tuple[int, str | None]]:
 
 
 def _create_views(warehouse: Warehouse) -> None:
-    # Replacing a view would drop its grants.
-    if not warehouse.columns("ops", "rule_counts"):
-        warehouse.execute(
-            "create or replace view ops.rule_counts as"
-            " select domain, table_name, build, run_id, built_at, status,"
-            " counted.rule as rule, counted.action as action, counted.violations as violations"
-            f" from (select *, {RULE_COUNTS[warehouse.traits.dialect]} as counted from ops.builds) as builds"
-        )
+    counted = _items(warehouse, "rules", {"rule": "text", "action": "text", "violations": "integer"})
+    listed = _items(warehouse, "rules", dict.fromkeys(RULE_CELLS, "text"))
+    later = "over (partition by domain, table_name order by recorded_at)"
+    cells = ", ".join(f"listed.{name} as {name}" for name in map(warehouse.quote, RULE_CELLS))
+    views = {
+        "rule_counts": "select domain, table_name, build, run_id, built_at, status,"
+        " counted.rule as rule, counted.action as action, counted.violations as violations"
+        f" from (select *, {counted} as counted from ops.builds) as builds",
+        "rules": f"select domain, table_name, {cells}, build as from_build, to_build,"
+        " recorded_at as valid_from, valid_to, valid_to is null as is_current"
+        f" from (select *, {listed} as listed from (select *, lead(build) {later} as to_build,"
+        f" lead(recorded_at) {later} as valid_to from ops.rule_sets) as sets) as listing",
+    }
+    for name, query in views.items():
+        # Replacing a view would drop its grants.
+        if not warehouse.columns("ops", name):
+            warehouse.execute(f"create or replace view ops.{name} as {query}")
+
+
+def _items(warehouse: Warehouse, column: str, fields: Mapping[str, str]) -> str:
+    """A row for each object of a JSON list."""
+    types = {name: warehouse.sql_type(type_) for name, type_ in fields.items()}
+    struct = ", ".join(f"{name}: {type_}" for name, type_ in types.items())
+    shape = json.dumps([types]) if warehouse.traits.dialect == "duckdb" else f"array<struct<{struct}>>"
+    return warehouse.sql_explode(f"from_json({column}, '{shape}')")

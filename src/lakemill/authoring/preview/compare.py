@@ -63,9 +63,9 @@ class _Trial:
             self._hold(name, self._redirected(query))
         define = self._view if queries["is_row_by_row"] else self._hold
         define(self.new, self._redirected(queries["published"]))
-        if "breaches" in queries:
-            [found] = self.warehouse.rows(queries["breaches"])
-            effect.failures += filter(None, found.values())
+        for query in queries["breaches"]:
+            [found] = self.warehouse.rows(query)
+            effect.failures += [said for name, said in found.items() if said and name.startswith("breach")]
 
         domain, _, name = self.model.partition("__")
         is_silver = "quarantined" in queries

@@ -1,17 +1,14 @@
 """Composes a preview: the seeds are synced and compiled in a scratch copy, so the project stays as it is."""
 
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
-from pathlib import Path, PurePosixPath
-
-import yaml
+from pathlib import PurePosixPath
 
 from lakemill.authoring.preview import Effect, compare
-from lakemill.errors import LakemillError, UsageError
-from lakemill.pipeline.build import preview_queries
-from lakemill.pipeline.build.inputs import FOLDERS
+from lakemill.errors import LakemillError
+from lakemill.pipeline.build.copying import copy_project
 from lakemill.pipeline.build.settled import Settled
+from lakemill.pipeline.build.tracing import preview_queries
 from lakemill.project import Project
 from lakemill.seeds import select_tables
 from lakemill.seeds.readers import with_readers
@@ -33,7 +30,7 @@ def preview(
         raise LakemillError("There is no warehouse to compare with. Run `lakemill run` first.")
     with exclusive(project):
         copy = Project(project.work / "preview", project.target)
-        _copy(project.root, copy.root)
+        copy_project(project, copy.root)
         for file, content in (edits or {}).items():
             (copy.root / file).parent.mkdir(parents=True, exist_ok=True)
             (copy.root / file).write_bytes(content)
@@ -42,7 +39,7 @@ def preview(
         doubted = _in_doubt(selection, set() if is_upgraded else _settled(project, selection, edits or {}))
         if doubted:
             selection = _narrowed(copy, selection, doubted)
-            sync(copy, selection)
+            sync(copy, selection, project)
         models = preview_queries(copy, selection, project.database) if doubted else {}
         with connect(project, read_only=True) as warehouse:
             limit_memory(warehouse)
@@ -71,23 +68,3 @@ def _narrowed(project: Project, selection: Selection, domains: set[str]) -> Sele
     tables: list[Table | Mart] = [*selection.tables, *selection.marts]
     singles = [f"{table.domain}.{table.name}" for table in tables if table.domain in domains - whole]
     return select_tables(project, [*sorted(whole), *singles])
-
-
-def _copy(root: Path, copy: Path) -> None:
-    """All that dbt parses. Its cache in the copy stays, since it goes by the files' contents."""
-    try:
-        settings = dict(yaml.safe_load((root / "dbt_project.yml").read_bytes()))
-    except (yaml.YAMLError, TypeError, ValueError) as error:
-        raise UsageError(f"dbt_project.yml cannot be read: {error}") from error
-    folders = {"seeds", "macros", "models", settings.get("packages-install-path", "dbt_packages")}
-    folders.update(folder for key, default in FOLDERS.items() for folder in settings.get(key, default))
-    for folder in sorted(map(Path, folders)):
-        # Any other path would lead out of the copy, or hold it.
-        if folder.parts and not folder.anchor and ".." not in folder.parts:
-            shutil.rmtree(copy / folder, ignore_errors=True)
-            if (root / folder).is_dir():
-                shutil.copytree(root / folder, copy / folder)
-    for stale in (*copy.glob("*.yml"), *copy.glob(".dbtignore")):
-        stale.unlink()
-    for file in (*root.glob("*.yml"), *root.glob(".dbtignore")):
-        shutil.copyfile(file, copy / file.name)

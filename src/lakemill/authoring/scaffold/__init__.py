@@ -13,6 +13,9 @@ from lakemill.seeds.names import snake_case
 SHARED = (
     "dbt_project.yml",
     "profiles.yml",
+    "packages.yml",
+    "selectors.yml",
+    ".dbtignore",
     ".sqlfluff",
     ".pre-commit-config.yaml",
     ".github/workflows/domains.yml",

@@ -1,6 +1,6 @@
 """The conformance cases: what each rule and conversion must give, on any engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -10,10 +10,16 @@ from typing import Any
 
 import yaml
 
+from lakemill.seeds.catalogue import Entry
+from lakemill.seeds.formats import read_format
+from lakemill.seeds.plans.binding import Bound, line_of
+from lakemill.seeds.plans.draft import Draft, Working
+from lakemill.seeds.plans.shapes import Findings, Shape
+from lakemill.seeds.records import Column, Place, Rule, Table
+
 NULL = "~"
 LOADED_AT = "2026-03-15 23:30:00Z"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-STAGES = ("clean", "adjust", "check", "hide")
 READERS: dict[str, Callable[[str], Any]] = {
     "integer": int,
     "decimal": Decimal,
@@ -38,38 +44,33 @@ class Case:
     to: str = ""
     format: str = ""
     timezone: str = "UTC"
-    seen_as: str = ""
-    """The type that the macros are told, where that is not the column's own."""
+    exact: str = ""
 
     def __str__(self) -> str:
-        what = (
-            f"{self.rule} on {self.type}" if self.rule else f"{self.seen_as} {self.type} to {self.to}".strip()
-        )
+        what = f"{self.rule} on {self.type}" if self.rule else f"{self.type} to {self.to}"
         details = [self.argument, self.value, self.format, "" if self.timezone == "UTC" else self.timezone]
         return " ".join([what, *(repr(detail) for detail in details if detail)])
 
-    def render(self, macros: SimpleNamespace) -> tuple[str, str]:
-        """The SQL over the column `cell`, and its type."""
-        cell, type_ = macros.quote_name("cell"), self.seen_as or self.type
+    def render(self, macros: SimpleNamespace, catalogue: Mapping[str, Entry]) -> tuple[str, str]:
+        """The SQL over the column `cell`, and its type, through the compiler and then the macros."""
+        cell = macros.quote_name("cell")
         if not self.rule:
-            return macros.convert(cell, type_, self.to, self.format, self.timezone), self.to
-        rule = {
-            "name": self.rule,
-            "argument": self.argument,
-            "arguments": macros.split_list(self.argument),
-            "value": self.value,
-            "place": f"the case {self}",
-            "timezone": self.timezone,
-            "columns": {"loaded": {"name": "loaded", "sql": "_loaded_at", "type": "timestamptz"}},
-        }
-        stage = next(stage for stage in STAGES if hasattr(macros, f"{stage}_{self.rule}"))
-        column = {"name": "cell", "sql": cell, "type": type_, "declared": self.to}
-        result = getattr(macros, f"{stage}_{self.rule}")(column, rule)
-        if stage == "check":
-            return f"coalesce(({result}), true)", "boolean"
-        if isinstance(result, dict):
-            return result["sql"], result.get("type", self.type)
-        return result, self.type
+            convert = macros.convert_exactly if self.exact else macros.convert
+            read = read_format(self.format, self.to) if self.format else None
+            return convert(cell, self.type, self.to, read, self.timezone), self.to
+        place, entry = Place("the case", 1), catalogue[self.rule]
+        rule = Rule(place, "cell", self.rule, self.argument, self.value, "quarantine", "", "", "")
+        row = Column(place, "cell", "", self.to, "", (), "", "", exact=bool(self.exact))
+        column = Working("cell", self.type).describe([row])
+        columns = {"cell": column, "loaded": Working("loaded", "timestamptz")}
+        table = Table("", "cases", (), "", "", (), (), ())
+        draft = Draft(table, [], catalogue, lambda name: Shape(name, {}), Findings(), columns)
+        line = line_of(draft, Bound(rule, entry, column)).plan
+        plan = {"timezone": self.timezone, "columns": {"cell": {"sql": cell}}, "domain": "", "own": {}}
+        sql = macros.apply_rule(plan, line)["sql"]
+        if entry.stage == "check":
+            return f"coalesce(({sql}), true)", "boolean"
+        return sql, line.get("gives", self.type)
 
 
 def value_of(text: str | None, type_: str) -> Any:

@@ -1,6 +1,7 @@
 # What each rule and conversion must give, on every engine. Every cell is text, and ~ is null.
 #
 # type, to, format, timezone    the input's type (text if absent), and the conversion
+# exact                         the type was guessed
 # rule, argument, value         or the rule; rows were loaded at 2026-03-15 23:30 UTC
 # gives, keeps, nulls           input and result; inputs that stay as they are; inputs that give null
 # passes, fails                 for a check
@@ -111,18 +112,22 @@
 - {to: binary, keeps: ["00ff"], nulls: ["0", "zz"]}
 - {to: json, keeps: ['{"a": [1, null]}', '"x"', "1"], nulls: ["{", "x", ""]}
 
-# Results of SQL expressions, whose type the macros are not told
-- {type: double, seen_as: unknown, to: integer, gives: {1e7: 10000000}, nulls: [6.5]}
-- {type: "decimal(10,3)", seen_as: unknown, to: integer, gives: {8: 8}, nulls: [6.5]}
-- {type: double, seen_as: unknown, to: "decimal(10,2)", gives: {1.005: 1.01, 1e7: 10000000}}
-- {type: "decimal(10,3)", seen_as: unknown, to: "decimal(10,2)", gives: {1.005: 1.01}}
-- {type: double, seen_as: unknown, to: text, gives: {1e7: "10000000"}}
-- {seen_as: unknown, to: date, keeps: [2026-04-03], nulls: [x]}
-- {type: date, seen_as: unknown, to: double, nulls: [2026-04-03]}
-- {type: timestamptz, seen_as: unknown, to: timestamptz, timezone: Asia/Tokyo, keeps: ["2026-04-03 12:00:00Z"]}
-- {type: timestamptz, seen_as: unknown, to: timestamp, timezone: Asia/Tokyo, gives: {"2026-04-03 12:00:00Z": "2026-04-03 21:00"}}
-- {type: timestamptz, seen_as: unknown, to: text, gives: {"2026-04-03 12:00:00Z": "2026-04-03 12:00:00+00:00"}}
-- {type: boolean, seen_as: unknown, to: boolean, keeps: ["true", ~]}
+# Types that were guessed
+- {to: integer, exact: yes, gives: {"8.0": 8, "-0": 0, " 12 ": 12}, keeps: ["0", "-5", "100"], nulls: ["007", "-01", "+4912345", 6.5]}
+- {to: integer, exact: yes, format: "1,234.5", gives: {"1,234": 1234}, nulls: ["0123"]}
+- to: decimal(10,2)
+  exact: yes
+  gives: {"+5.00": 5, "1.500": 1.5, 1e3: 1000, ".05": 0.05}
+  keeps: ["0.05", "-0.5", "100.01", ~]
+  nulls: ["0.004", "1.005", "007.5", 1e-3, x]
+- {to: "decimal(10,2)", exact: yes, format: "1.234,5", gives: {"1.234,50": 1234.5}, nulls: ["1,005"]}
+- {to: double, exact: yes, keeps: ["0.1", "0.30000000000000004", 1e300, "1200000000000000000000"], nulls: ["9007199254740993", "0.12345678901234567891", "01.5"]}
+- {type: double, to: "decimal(10,2)", exact: yes, keeps: [0.1, 1.25, 3220], nulls: [0.004, 1e-9, 1.005]}
+- {type: "decimal(10,4)", to: "decimal(10,2)", exact: yes, keeps: [1.25], nulls: [1.2501]}
+- {to: date, exact: yes, format: "d.M.yyyy HH:mm", gives: {"3.4.2026 00:00": 2026-04-03}, nulls: ["3.4.2026 10:05"]}
+- {to: timestamp, exact: yes, keeps: ["2026-04-03 10:00:00.123456"], nulls: ["2026-04-03 10:00:00+02:00", "2026-04-03T10:00Z", "2026-04-03 10:00:00.1234567"]}
+- {to: timestamptz, exact: yes, gives: {"2026-04-03 12:00:00.1234560+02:00": "2026-04-03 10:00:00.123456Z"}}
+- {rule: currency, to: "decimal(18,2)", exact: yes, gives: {"$1.50": 1.5, "$1.500": 1.5}, nulls: ["$0.004"]}
 
 # Text cleansing
 - {rule: trim, gives: {"K1 ": K1, "K1\_": K1, "K1\t": K1, "\ufeff\u3000K 1\r\n\u200b": K 1, " \v\f\N": "", " é": é}, keeps: [K1, "", é, ~]}
@@ -170,7 +175,7 @@
 - {rule: regex_extract, argument: '\d+?', gives: {a123: "1"}}
 - {rule: matches, argument: 'L\d{2}|X', passes: [L12, X, ~], fails: [L123, "L12\n", aX, L١٢, ""]}
 - {rule: matches, argument: '(?i)é.\s\S', passes: ["É😀\va", "é\r a"], fails: ["é\n a", "éa\_a", "éa \v"]}
-- {rule: matches, argument: '[[:alpha:]&&[]+[]x]{', passes: ["a&[]{"], fails: ["é]{"]}
+- {rule: matches, argument: '[[:alpha:]&[]+[]x]{', passes: ["a&[]{"], fails: ["é]{"]}
 - {rule: matches, argument: '\p{Greek}\p{Lu}\pL\u00e9\x41[^\w]', passes: [αÉ数éAé], fails: [aÉ数éAé]}
 - {rule: matches, argument: "it's \\$\\{x}", passes: ["it's ${x}"]}
 - {rule: matches, argument: '\d{5}', type: double, passes: [12345], fails: [1234.5]}
@@ -209,7 +214,6 @@
 - {rule: not_in_list, type: date, argument: 1900-01-01, passes: [2026-01-01, ~], fails: [1900-01-01]}
 - {rule: min, type: integer, argument: 0.5, passes: [1, 9223372036854775807, ~], fails: [0]}
 - {rule: min, type: "decimal(38,10)", argument: 0.005, passes: [0.005, 1e27], fails: [0.0049999999]}
-- {rule: min, type: integer, seen_as: unknown, argument: 0.4, passes: [1], fails: [0]}
 - {rule: max, type: "decimal(4,2)", argument: 1000, passes: [99.99]}
 - {rule: max, type: double, argument: 0.1, passes: [0.1], fails: [0.10000000000000002, NaN]}
 - {rule: max, type: timestamptz, argument: "2026-01-01 00:00", timezone: Asia/Tokyo, passes: ["2025-12-31 15:00:00Z"], fails: ["2025-12-31 15:00:01Z"]}

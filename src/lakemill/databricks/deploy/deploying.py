@@ -8,7 +8,7 @@ from lakemill.errors import UsageError
 from lakemill.plants import site_alert_query
 from lakemill.project import Project
 from lakemill.seeds import select_tables
-from lakemill.seeds.sync import sync
+from lakemill.seeds.sync import checked_sync
 from lakemill.warehouse.workspace import require_databricks
 
 
@@ -26,7 +26,7 @@ def bundle_project(project: Project, folder: Path | None) -> Path:
 
 def _require_synced(project: Project) -> None:
     require_databricks(project)
-    if stale := sync(project, select_tables(project), dry_run=True):
+    if stale := checked_sync(project, select_tables(project), dry_run=True, ask_warehouse=False):
         raise UsageError(
             f"{stale[0].file} is out of date. Run `lakemill sync`, commit what it writes, and deploy."
         )

@@ -27,7 +27,8 @@ from lakemill.seeds.records import Seeds
 SHIPPED = (
     *("dbt_project.yml", "profiles.yml", "deploy.toml", ".dbtignore", ".dlt/config.toml"),
     *("seeds", "models", "macros", "expectations", "dbt_tests", "dbt_packages", "snapshots", "assets"),
-    *("migrations", "packages.yml"),  # for the backup
+    *("packages.yml", "dependencies.yml", "selectors.yml"),
+    "migrations",  # for the backup
 )
 MAX_BYTES = 256 * 2**20
 DRIVERS = {"abfss": "adlfs", "s3": "s3fs", "gs": "gcsfs"}

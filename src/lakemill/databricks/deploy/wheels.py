@@ -19,7 +19,8 @@ LAUNCHER, ENTRY_POINT = "lakemill_job", "lakemill-job"
 @cache
 def lakemill_wheel() -> tuple[str, bytes]:
     files = {path: code for name in PACKAGES for path, code in _package(name, name).items()}
-    files |= {f"lakemill/_project/{name}": content for name, content in template.shipped("macros").items()}
+    for part in ("macros", "dbt_project.yml", "selectors.yml", ".dbtignore"):
+        files |= {f"lakemill/_project/{name}": content for name, content in template.shipped(part).items()}
     needs = [each for each in metadata.requires("lakemill") or () if "extra ==" not in each]
     return _wheel("lakemill", files, needs, "lakemill = lakemill.ui.cli:main")
 

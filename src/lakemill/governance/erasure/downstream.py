@@ -38,7 +38,9 @@ def rebuild(
     show("Rebuilding", 0, 0)
     with guarded(project, selection.seeds, selection.domains):
         built = rebuild_onward(project, selection, models, run_id)
-    failed = {name: found for name, found in sorted(built.items()) if found.status in ("failed", "skipped")}
+    failed = {
+        name: found for name, found in sorted(built.items()) if found.status in ("failed", "held", "skipped")
+    }
     with connect(project) as warehouse:
         troubles = [
             f"{'.'.join(name)} could not be rebuilt: {found.message}"

@@ -9,23 +9,17 @@ from typing import NamedTuple
 
 import yaml
 
+from lakemill.pipeline.build.copying import FOLDERS
 from lakemill.project import Project
+from lakemill.seeds.models import HEADING
+from lakemill.seeds.reading import domain_names
 from lakemill.seeds.records import Mart, Selection, Table
 from lakemill.warehouse import Warehouse, salt
 
-# Each setting of dbt_project.yml that names folders, with dbt's default.
-FOLDERS = {
-    "macro-paths": ["macros"],
-    "model-paths": ["models"],
-    "seed-paths": ["seeds"],
-    "test-paths": ["tests"],
-    "snapshot-paths": ["snapshots"],
-    "function-paths": ["functions"],
-}
 # With one of these, a macro may render otherwise though no file has changed.
 OUTSIDE = (
     r"env_var|run_query|statement\s*\(|adapter\s*\.\s*(?!dispatch|quote)|datetime|run_started_at|invocation_|random"
-    r"|fetch_rows|hide_hash|describe_query|selected_resources|\b(flags|graph|context|builtins)\b"
+    r"|fetch_row|selected_resources|\b(flags|graph|context|builtins)\b"
 )
 UNSTEADY_SETTINGS = re.compile(rb"env_var|on[-_]run[-_]|run_started_at|datetime|invocation_")
 # They name a run or open the warehouse, and its marks say which warehouse that is.
@@ -60,7 +54,7 @@ def digest(*parts: object) -> str:
 
 
 def project_digest(project: Project) -> str | None:
-    """Covers all but the domains' seeds. None when dbt's work may hang on something that cannot be seen."""
+    """Covers all but the domains' seeds and plans. None when dbt's work may hang on something unseen."""
     root = project.root
     variables = sorted(
         (name, value)
@@ -72,18 +66,28 @@ def project_digest(project: Project) -> str | None:
     packages = root / settings.get("packages-install-path", "dbt_packages")
     if "{" in f"{list(named.values())}{packages}" or any("FULL_REFRESH" in name for name, _ in variables):
         return None
-    package_names = [re.escape(folder.name) for folder in packages.glob("*")]
+    package_names = [re.escape(folder.name) for folder in packages.glob("*") if folder.name != "lakemill"]
     outside = re.compile("|".join([OUTSIDE, *package_names]).encode())
     own_macros = {file for folder in named["macro-paths"] for file in _files(root / folder)}
-    own_macros -= set(_files(root / "macros" / "lakemill"))
+    ours = {*_files(root / "macros" / "lakemill"), *_files(packages / "lakemill")}
+    own_macros -= ours
 
     files = [*root.glob("*.yml"), *root.glob(".dbtignore"), *project.seeds.glob("*.*"), *_files(packages)]
     files += (file for folders in named.values() for folder in folders for file in _files(root / folder))
+    domains = {project.seeds / name for name in domain_names(project)}
+    files = [
+        file
+        for file in files
+        if file.parent not in domains and file.name not in ("_seeds.yml", "_sources.json")
+    ]
     contents = []
     for file in sorted(filter(Path.is_file, files), key=str):
-        text = file.read_bytes()
+        if (text := file.read_bytes()).startswith(HEADING.encode()):
+            continue
         is_settings = file.suffix in (".yml", ".yaml") and (file.parent != root or file.stem == "dbt_project")
-        if (is_settings and UNSTEADY_SETTINGS.search(text)) or (file in own_macros and outside.search(text)):
+        if (is_settings and file not in ours and UNSTEADY_SETTINGS.search(text)) or (
+            file in own_macros and outside.search(text)
+        ):
             return None
         contents.append((str(file), hashlib.sha256(text).digest()))
     return digest(project.target, variables, contents)

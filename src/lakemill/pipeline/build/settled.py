@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import yaml
 
+from lakemill.pipeline.build.dbt import NodeResult
 from lakemill.pipeline.build.inputs import (
     Marks,
     digest,
@@ -20,10 +21,13 @@ from lakemill.pipeline.build.inputs import (
     seed_digests,
 )
 from lakemill.project import Project
+from lakemill.seeds.readers import with_readers
 from lakemill.seeds.records import Selection
 from lakemill.warehouse import WarehouseError, connect
 
-FORMAT = 1
+FORMAT = 2
+# dbt searches the whole project once for each name, and a command line has a limit.
+MOST_NAMED = 200
 # dbt words what is wrong with a project, and a warehouse may have no `ops` yet.
 _DOUBTS = (OSError, ValueError, TypeError, AttributeError, yaml.YAMLError, WarehouseError)
 
@@ -31,6 +35,7 @@ _DOUBTS = (OSError, ValueError, TypeError, AttributeError, yaml.YAMLError, Wareh
 class Settled:
     def __init__(self, project: Project, selection: Selection) -> None:
         self.models: set[str] = set()
+        self._selection = selection
         self._project, self._file = project, project.work / "settled.json"
         self._reads = {table.model: table.depends_on for table in selection.tables}
         self._reads |= {mart.model: mart.depends_on for mart in selection.marts}
@@ -38,7 +43,8 @@ class Settled:
         self._domains = sorted(read.union(selection.domains))
         self._generated = {t.model for domain in selection.seeds.domains.values() for t in domain.defined}
         self._stamps: dict[str, str] = {}
-        self._plain: set[str] = set()
+        self._others: dict[str, list[str]] = {}
+        """For each selection, the tests and other nodes that dbt runs beside its generated models."""
         self._files: tuple[str, dict[str, str]] | None = None
         with suppress(*_DOUBTS):
             if not (files := self._read_files()):
@@ -50,16 +56,26 @@ class Settled:
                 kept = json.loads(self._file.read_bytes())
                 if (kept.get("format"), kept.get("project")) != (FORMAT, files[0]):
                     return
-                self._stamps, self._plain = dict(kept.get("models")), set(kept.get("plain"))
+                self._stamps, self._others = dict(kept.get("models")), dict(kept.get("others"))
                 if same := {m for m in self._reads if self._stamp(m, self._marks) == self._stamps.get(m, "")}:
                     self.models = same & existing_models(warehouse, selection)
 
-    def spares(self, command: Collection[str]) -> bool:
-        """Whether this dbt command would find nothing to do, not even a test."""
-        return self.models == self._reads.keys() and self._key(command) in self._plain
+    def narrowed(self, chosen: list[str]) -> tuple[list[str], set[str]]:
+        """The nodes that may have work, and the models that dbt is spared. It is spared none if in doubt."""
+        due = with_readers(self._selection, self._reads.keys() - self.models)
+        others = self._others.get(self._key(chosen))
+        if others is None or len(due) + len(others) > MOST_NAMED:
+            return [], set()
+        return [*sorted(due), *others], self.models - due
 
-    def remember(self, command: Collection[str], run_id: str, sound: Collection[str], is_plain: bool) -> None:
-        """Note that dbt left the models `sound` up to date. `is_plain` says that it selected no others."""
+    def remember(
+        self, chosen: list[str] | None, run_id: str, results: Collection[NodeResult], spared: set[str]
+    ) -> None:
+        """Note which models dbt left up to date. `chosen` is the selection, if dbt was given all of it."""
+        sound = spared | {each.name for each in results if each.kind == "model" and each.status == "success"}
+        if chosen is not None:
+            others = (each for each in results if each.kind != "operation")
+            self._others[self._key(chosen)] = [each.name for each in others if each.name not in self._reads]
         with suppress(*_DOUBTS):
             if not self._files or self._read_files() != self._files:
                 self._file.unlink(missing_ok=True)
@@ -70,8 +86,7 @@ class Settled:
             marks = {**self._marks, **{key: mark for key, mark in after.items() if mark.run_id == run_id}}
             stamps = {model: stamp for model, stamp in self._stamps.items() if model not in self._reads}
             stamps |= {m: stamp for m in sound if m in self._reads and (stamp := self._stamp(m, marks))}
-            plain = sorted(self._plain | {self._key(command)} if is_plain else self._plain)
-            kept = {"format": FORMAT, "project": self._files[0], "models": stamps, "plain": plain}
+            kept = {"format": FORMAT, "project": self._files[0], "models": stamps, "others": self._others}
             self._file.parent.mkdir(parents=True, exist_ok=True)
             self._file.write_text(json.dumps(kept), encoding="utf-8")
 
@@ -90,4 +105,5 @@ class Settled:
         if None in builds or not self._generated.issuperset(models):
             return None
         seeds = [self._files[1][name.partition("__")[0]] for name in models]
-        return digest(models, seeds, builds, marks.get((model, "loads")), self._salt)
+        plan = (self._project.root / "models" / model.partition("__")[0] / f"{model}.sql").read_bytes()
+        return digest(plan, models, seeds, builds, marks.get((model, "loads")), self._salt)

@@ -58,6 +58,7 @@ def after_loading(project: Project, run: Run, show: Show, *, accept: bool = Fals
                     skip=sorted({*run.stopped, *held}),
                     progress=show,
                     skip_settled=True,
+                    accept=accept,
                 )
             run.builds = [
                 replace(built, status="failed", message=held[built.model]) if built.model in held else built

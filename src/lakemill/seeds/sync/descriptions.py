@@ -12,7 +12,7 @@ from lakemill.seeds.catalogue import Entry
 from lakemill.seeds.editing import write_file
 from lakemill.seeds.marts import output_name
 from lakemill.seeds.records import Mart, Rule, Seeds, Table
-from lakemill.seeds.sync.models import DESCRIPTIONS
+from lakemill.seeds.sync.plans import DESCRIPTIONS
 from lakemill.seeds.usage import Shape, applies
 
 

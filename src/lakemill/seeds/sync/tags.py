@@ -14,8 +14,9 @@ END = "# lakemill sync: and end here"
 _BLOCK = re.compile(rf"^( *){START}\n(.*?)^ *{END}", re.DOTALL | re.MULTILINE)
 
 
-def wanted_tags(project: Project, seeds: Seeds) -> Wanted:
-    text = (current(project.root, FILE) or b"").decode()
+def wanted_tags(project: Project, seeds: Seeds, content: bytes | None) -> Wanted:
+    """`content` is the file's, if it is about to change."""
+    text = (content or current(project.root, FILE) or b"").decode()
     tagged = {name for name, domain in seeds.domains.items() if domain.hand_written}
     if not (block := _BLOCK.search(text)):
         if not tagged:

@@ -82,7 +82,7 @@ def build(select: Select = None, target: Target = LOCAL) -> None:
             print(f"{each.domain}.{each.table} {each.status}{detail}")
     for line in (*report.changes, *(f"note: {note}" for note in report.notes)):
         print(line)
-    raise typer.Exit(int(any(each.status == "failed" for each in built)))
+    raise typer.Exit(int(any(each.status in ("failed", "held") for each in built)))
 
 
 @group.command()

@@ -26,6 +26,7 @@ def register(app: typer.Typer) -> None:
         from lakemill.pipeline.run.identity import new_run_id
         from lakemill.pipeline.run.progress import progress
         from lakemill.pipeline.run.summary import describe_loads
+        from lakemill.seeds.sync import refresh_plans
         from lakemill.warehouse.lock import exclusive
 
         with exclusive(project), progress() as show:
@@ -33,6 +34,7 @@ def register(app: typer.Typer) -> None:
             loads = ingest(
                 project, selection, new_run_id(), reload, accept_shrink=accept_shrink, progress=show
             )
+            refresh_plans(project, selection.seeds, project)
             held = follow_edits(project, selection)
         print(describe_loads(loads))
         for model, why in held.items():

@@ -15,13 +15,13 @@ Check = Annotated[bool, typer.Option("--check", help="Write nothing, and fail if
 def register(app: typer.Typer) -> None:
     @app.command("sync")
     def command(select: Select = None, target: Target = LOCAL, check: Check = False) -> None:
-        """Check the seeds, then write the generated models and suites."""
+        """Check the seeds, then compile them to plans, and write the suites."""
         from lakemill.seeds import select_tables
-        from lakemill.seeds.sync import refresh_macros, sync
+        from lakemill.seeds.sync import checked_sync, refresh_macros
 
         project = Project.find(target)
         changes = [] if check else refresh_macros(project)
-        changes += sync(project, select_tables(project, select), dry_run=check)
+        changes += checked_sync(project, select_tables(project, select), dry_run=check)
         for change in changes[:SHOWN]:
             print(f"{'would be ' * check}{change.what}: {change.file}")
         if len(changes) > SHOWN:

@@ -1,0 +1,4 @@
+name: lakemill
+require-dbt-version: ">=1.11.0"
+# Not `project`: dbt takes the names of schemas and tables only from the root project's macros.
+macro-paths: [gold, plan, preview, rules, silver, sql, state, steps, trace, writes]
