@@ -100,6 +100,20 @@ def test_postgres_catalogue(lake, seed_rows, monkeypatch):
     }
 
 
+def test_a_numeric_with_no_precision_keeps_its_digits(lake, monkeypatch):
+    with postgres() as pg:
+        pg.execute("create table t (n numeric); insert into t values (0.000000000001234), (12345.5)")
+        monkeypatch.setenv("SOURCES__DB__PASSWORD", pg.password)
+        connect(lake, "sql", pg.location())
+        lake.cli("onboard", "db", "-d", "d")
+        lake.cli("run")
+        close_idle()
+    assert lake.rows("select n from d_silver.t order by 1") == [
+        (Decimal("1.234e-12"),),
+        (Decimal("12345.5"),),
+    ]
+
+
 def test_sql_server_catalogue(lake, seed_rows, monkeypatch):
     model = SqlServerModel()
     model.create("Lots", cdc=True, grade="nvarchar(9)")

@@ -47,6 +47,10 @@ def test_real_files_reach_silver_as_they_are(lake, seed_rows):
     ]
     assert {exact for type_, exact in seed_rows("columns", "type exact") if type_ != "text"} == {"true"}
     lake.cli("run")
+    assert lake.rows("select source_file from d_silver.budget order by 1") == [
+        ("budget_2025.csv",),
+        ("budget_2026.csv",),
+    ]
     assert lake.rows("select paid, change, sap, share from d_silver.money order by paid") == [
         (Decimal(-1200), Decimal(3), Decimal("2.25"), Decimal("0.005")),
         (0, None, 0, 0),
@@ -162,3 +166,41 @@ def test_a_declared_decimal_grows_to_hold_what_sqlite_has(lake, seed_rows):
     )
     lake.cli("onboard", "db", "-d", "d")
     assert seed_rows("columns", "type exact") == [("decimal(11,3)", "true"), ("decimal(5,1)", "true")]
+    shop(lake, "insert into t values (0.0004, 2)")
+    lake.cli("run")
+    assert lake.rows("select a from d_silver.t order by 1") == [(Decimal("0.004"),), (Decimal("1.25"),)]
+    assert lake.rows("select count(*) from d_quarantine.t") == [(1,)]
+
+
+def test_a_value_past_the_sample_is_never_altered(lake):
+    usual = {
+        "price": "1.25",
+        "n": "7",
+        "day": "2026-01-02",
+        "at": "2026-01-02 10:00",
+        "paid": "$1.25",
+        "cut": "5%",
+    }
+    odd = [
+        *(("price", "0.004"), ("price", "01.25"), ("n", "007"), ("n", "7.5"), ("day", "2026-01-02 10:00")),
+        *(("at", "2026-01-02 10:00+02:00"), ("at", "2026-01-02 10:00:00.1234567")),
+        *(("paid", "$0.004"), ("paid", "€1.25"), ("cut", "0.00001%")),
+    ]
+    rows = [usual] * 10_000 + [usual | {name: value} for name, value in odd]
+    write(lake, "late.csv", {name: [row[name] for row in rows] for name in usual})
+    lake.cli("onboard", "drop", "-d", "d")
+    lake.cli("run")
+    assert lake.rows("select price, n, paid, cut, count(*) from d_silver.late group by all") == [
+        (Decimal("1.25"), 7, Decimal("1.25"), Decimal("0.05"), 10_000)
+    ]
+    assert lake.rows("select count(*) from d_quarantine.late") == [(len(odd),)]
+
+
+def test_onboarding_again_reads_a_file_as_its_row_does(lake):
+    lake.write("drop/plain.csv", "crop,ha,t,ha,t\nrye,1,2,3,4\n")
+    lake.write("drop/told.csv", "Account,DE-77\nlot,kg\nA,5\n")
+    assert "may be row 1 or row 2" in onboard(lake.project, "drop", "d").failures[0]
+    onboard(lake.project, "drop", "d", ["told.csv"], options={"header_row": "2"})
+    lake.write("drop/plain.csv", ",2025,,2026,\ncrop,ha,t,ha,t\nrye,1,2,3,4\n")
+    again = onboard(lake.project, "drop", "d")
+    assert (again.failures, again.added["columns"]) == ([], [])

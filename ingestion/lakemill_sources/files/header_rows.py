@@ -61,7 +61,7 @@ class _Rows:
         wide = list(dict.fromkeys(map(tuple, wide)))
         self.body = wide[len(wide) // 2 :]
         self.kinds = column_kinds(self.body)
-        if len(wide) == 3 and sum(kind in VALUES for kind in column_kinds(wide[2:])) > 1:
+        if len(wide) == 3 and any(kind in VALUES for kind in column_kinds(wide[2:])):
             self.kinds = column_kinds(wide[2:])
         self.value_columns = [column for column, kind in enumerate(self.kinds) if kind in VALUES]
         self._columns = [column for column, kind in enumerate(self.kinds) if kind is not CellKind.EMPTY]

@@ -1,11 +1,11 @@
 """Any supported file as Arrow tables, each row marked with its origin."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 from pathlib import PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -35,8 +35,6 @@ _EXTENSIONS = {
 }
 _FORMATS = {extension: format for format, extensions in _EXTENSIONS.items() for extension in extensions}
 _MAX_NOTES = 5
-SETTLED = ("headings", "number_formats")
-"""What a reader keeps in the position, so that later files are read as the first were."""
 
 
 def format_of(name: str) -> str | None:
@@ -125,6 +123,11 @@ class Reader:
             metadata = {SOURCE_NAME: spelling.encode()} if field.name != name else {}
             fields.append(field.with_name(spelling + field.name[len(name) :]).with_metadata(metadata))
         return pa.table(table.columns, schema=pa.schema(fields, table.schema.metadata))
+
+
+def position_after(headings: Iterable[str]) -> dict[str, Any]:
+    """A position from which files are read as if earlier ones had had these headings."""
+    return {"headings": {_heading_key(name): name for name in headings}, "number_formats": True}
 
 
 def _heading_key(name: str) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from lakemill.errors import UsageError
 from lakemill.kinds import Kind, Request, kind_of
@@ -13,7 +12,7 @@ from lakemill.onboard.file_groups import file_samples, name_of, spread_of
 from lakemill.onboard.sample import MAX_ROWS, Sample
 from lakemill.project import Project
 from lakemill_sources.contract import Reading, SourceError
-from lakemill_sources.files.reader import SETTLED
+from lakemill_sources.files.reader import position_after
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,8 @@ def objects(request: Request, patterns: Sequence[str], notes: list[str]) -> list
     return [Sample(pattern, _name(pattern, kind, connection.name)) for pattern in patterns]
 
 
-def read(request: Request, sample: Sample) -> None:
+def read(request: Request, sample: Sample, headings: Sequence[str]) -> None:
+    """`headings` are those that its table was onboarded with before."""
     feed, kind = request.feed, kind_of(request.feed)
     # The row would fail this check later, but for its keys, which are not known yet.
     if problem := next(iter(kind.check(replace(feed, keys=("id",)))), None):
@@ -47,12 +47,12 @@ def read(request: Request, sample: Sample) -> None:
     # The table may start at "now", but there is nothing to learn from there.
     options = {name: value for name, value in feed.options.items() if name != "start"}
     parts = sample.files or [sample.object]
-    settled: dict[str, Any] = {}
     for part in parts:
-        # As in a load, the first file's headings give the spelling for all.
-        asked = replace(request, feed=replace(feed, object=part, options=options), reading=Reading(settled))
+        asked = replace(request, feed=replace(feed, object=part, options=options), reading=Reading())
+        if kind.reads_folder and (headings or sample.fields):
+            # As in a load, the first headings settle the header and its spelling for all files.
+            asked.reading.position.update(position_after([*sample.fields, *headings]))
         _read_part(asked, sample, MAX_ROWS // len(parts))
-        settled = {name: kept for name, kept in asked.reading.position.items() if name in SETTLED}
     # A webhook gets no messages until it has a row.
     if not sample.fields and not kind.is_pushed:
         raise SourceError("it holds nothing yet to learn its columns from.")

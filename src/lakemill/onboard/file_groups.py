@@ -57,6 +57,7 @@ def file_samples(request: Request, patterns: Sequence[str], notes: list[str]) ->
             files=spread,
             is_complete=len(spread) in (0, len(names)),
             is_sparse=is_json,
+            names_matter=bool(re.search(r"[*?]", re.sub(r"[^/]*=[^/]*/|part-[^/]*$", "", pattern))),
             long_name=_long_name(pattern, names[0], folder.root),
         )
         tables = [sheet for sheet, is_table in sheets.items() if is_table]

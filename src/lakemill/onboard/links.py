@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from lakemill.onboard.merge import table_id
 from lakemill.project import Project
-from lakemill.seeds import SeedProblems, cells, editing, read_seeds
+from lakemill.seeds import SeedProblems, editing, read_seeds
 from lakemill.seeds.names import snake_case
 from lakemill.seeds.reading import domain_names
 from lakemill.seeds.records import Seeds
@@ -54,7 +55,7 @@ def parents_in(seeds: Iterable[Seeds], connection: str) -> list[Parent]:
         Parent(
             table.domain,
             table.name,
-            cells.text(feed.object).casefold(),
+            table_id(feed.object, feed.options),
             *split_object(feed.object),
             feed.keys,
             {c.source_column or c.name: c.name for c in table.columns if c.connection in ("", feed.source)},

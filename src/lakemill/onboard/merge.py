@@ -5,7 +5,7 @@ deleted by someone, and stays deleted.
 """
 
 import json
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from lakemill.errors import UsageError
@@ -31,6 +31,11 @@ class Onboarded:
     offered: dict[str, dict[str, Row]] = field(default_factory=dict)
     origin: str = ""
     """With `offered`, what `Merge.remember` keeps. Whoever saves a dry run's rows hands both back."""
+
+
+def table_id(object_: str, options: Mapping[str, str]) -> str:
+    """What a table is remembered by, whatever it is called."""
+    return "#".join(filter(None, (object_, options.get("sheet"), options.get("explode")))).casefold()
 
 
 class Merge:
@@ -73,10 +78,10 @@ class Merge:
             present.update(newer)
         return present
 
-    def forget(self, table_id: str) -> None:
+    def forget(self, table: str) -> None:
         """Let a deleted table be offered again, with its columns and rules."""
         for offered in self.offered.values():
-            for id_ in [id_ for id_ in offered if f"{id_} ".startswith(f"{table_id} ")]:
+            for id_ in [id_ for id_ in offered if f"{id_} ".startswith(f"{table} ")]:
                 del offered[id_]
 
     def save(self) -> None:

@@ -136,7 +136,8 @@ def _money(name: str, values: Counter[str]) -> Look | None:
         return Look("text", doubt="its amounts are in several currencies, which the rule currency would drop")
     whole, scales = _digits([_canonical(number, format_) for number in numbers])
     look = _decimal(whole, scales if max(scales) > 2 else {2})
-    return look and replace(look, rule=("currency", format_, ""), symbol=min(symbols, default=""))
+    symbol = next((symbol for symbol in symbols if all(symbol in value for value in values)), "")
+    return look and replace(look, rule=("currency", format_, ""), symbol=symbol)
 
 
 def _format(values: Counter[str], separator: str) -> str | Look | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from lakemill.onboard.drafts import FILE_NAME, Draft
 from lakemill.onboard.links import Parent, parents_in
-from lakemill.onboard.merge import Merge, Row
+from lakemill.onboard.merge import Merge, Row, table_id
 from lakemill.onboard.naming import column_name, in_latin, table_name, unused
 from lakemill.onboard.suggestions import Suggestion
 from lakemill.seeds import cells
@@ -159,8 +159,18 @@ class Writer:
         if rule in ("<", ">"):
             rule, argument = "check", f'("{column}" {rule} {argument})'
         id_ = " ".join((table.id, *fields, suggestion.rule))
+        # An amount in another currency must not lose its symbol. It then fails to convert.
+        when = f"""contains("{column}", '{suggestion.only_with}')""" if suggestion.only_with else ""
         self._rule(
-            id_, table, column, rule, argument, suggestion.action, suggestion.evidence, suggestion.value
+            id_,
+            table,
+            column,
+            rule,
+            argument,
+            suggestion.action,
+            suggestion.evidence,
+            value=suggestion.value,
+            when=when,
         )
 
     def _follow(self, table: _Onboarding, key: ForeignKey, parents: Mapping[str, list[Parent]]) -> None:
@@ -235,9 +245,9 @@ class Writer:
         argument: str,
         action: str,
         why: str,
-        value: str = "",
+        **others: str,
     ) -> None:
-        row = {"table": table.name, "column": column, "rule": rule, "argument": argument, "value": value}
+        row = {"table": table.name, "column": column, "rule": rule, "argument": argument, **others}
         self.merge.offer(
             "rules", id_, row | {"action": action, "description": why}, self.rules.get(_rule_key(row))
         )
@@ -268,9 +278,7 @@ def _likely_links(
 
 
 def _table_id(row: Row) -> str:
-    options = cells.options(row.get("options", ""))
-    parts = (cells.text(row["object"]), options.get("sheet"), options.get("explode"))
-    return "#".join(filter(None, parts)).casefold()
+    return table_id(cells.text(row["object"]), cells.options(row.get("options", "")))
 
 
 def _rule_key(row: Row) -> tuple[str, ...]:

@@ -31,7 +31,7 @@ class Look:
     rule: tuple[str, str, str] | None = None
     """The rule that makes numbers of its texts, with that rule's argument and value."""
     symbol: str = ""
-    """The currency of its amounts."""
+    """The currency that each of its amounts has."""
 
 
 @dataclass

@@ -52,7 +52,8 @@ def onboard(
     elif not exploder:
         raise UsageError("To look inside arrays, run `lakemill onboard --options explode=...` in a terminal.")
 
-    survey, drafts = Survey(project, found, domain, tables, options, progress, Secrets(project), exploder), []
+    survey = Survey(project, found, domain, tables, options, progress, Secrets(project), exploder, merge)
+    drafts = []
     for sample in survey.samples():
         try:
             drafts.append(draft(sample, kind(found.kind), keys))

@@ -28,6 +28,8 @@ class Suggestion:
     """More fields, which make the argument once they have their published names."""
     is_guess: bool = False
     value: str = ""
+    only_with: str = ""
+    """The rule applies only to cells that contain this."""
 
 
 def from_constraints(sample: Sample, looks: dict[str, Look], keys: list[str]) -> Iterator[Suggestion]:
@@ -73,7 +75,7 @@ def from_profile(
     if look.rule:
         rule, argument, value = look.rule
         evidence = f"every sampled value is {'an amount' if rule == 'currency' else 'a percentage'}"
-        yield replace(guess(rule, evidence, argument, action=""), value=value)
+        yield replace(guess(rule, evidence, argument, action=""), value=value, only_with=look.symbol)
     padded = sum(count for text, count in texts.items() if text != text.strip())
     if padded and look.type == "text" and not sample.declared:
         yield guess("trim", f"{padded:,} of {filled} have spaces around them", action="")

@@ -3,19 +3,22 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property, partial
 
 from dlt.extract.exceptions import ResourceExtractionError
 
 from lakemill.errors import LakemillError, UsageError
 from lakemill.kinds import Request, kind, sql
+from lakemill.kinds._layout import LAYOUT_OPTIONS
 from lakemill.onboard import feeds
+from lakemill.onboard.merge import Merge, table_id
 from lakemill.onboard.naming import table_name
 from lakemill.onboard.sample import MAX_ROWS, Exploder, Field, Items, Sample, type_name
 from lakemill.project import Project
 from lakemill.secrets import Secrets
+from lakemill.seeds import cells
 from lakemill.seeds.records import Connection, Feed
 from lakemill.warehouse import connect
 from lakemill_sources.contract import Reading, SourceError
@@ -36,6 +39,7 @@ class Survey:
     progress: Callable[[str], None]
     secrets: Secrets
     exploder: Callable[[Feed], Exploder] | None
+    merge: Merge
     failures: list[str] = field(default_factory=list)
     """The objects that could not be read, each with the reason."""
     notes: list[str] = field(default_factory=list)
@@ -145,7 +149,22 @@ class Survey:
 
     def _read(self, sample: Sample) -> None:
         self._begin(sample)
-        feeds.read(self.request(sample), sample)
+        request = self.request(sample)
+        id_ = table_id(sample.object, request.feed.options)
+        # Someone may have told the seeds how to read it, and its columns must keep their names.
+        feed = replace(request.feed, options={**self._earlier_options.get(id_, {}), **request.feed.options})
+        offered = self.merge.offered["columns"] if id_ in self._earlier_options else ()
+        headings = [column.removeprefix(f"{id_} ") for column in offered if column.startswith(f"{id_} ")]
+        feeds.read(replace(request, feed=feed), sample, headings)
+
+    @cached_property
+    def _earlier_options(self) -> dict[str, dict[str, str]]:
+        rows = (row for row in self.merge.rows["tables"] if row["connection"].lower() == self.connection.name)
+        given = ((cells.text(row["object"]), cells.options(row.get("options", ""))) for row in rows)
+        return {
+            table_id(object_, options): {name: options[name] for name in options if name in LAYOUT_OPTIONS}
+            for object_, options in given
+        }
 
     def _begin(self, sample: Sample) -> None:
         self.progress(sample.object)
