@@ -102,6 +102,13 @@ def test_tables_get_useful_names_and_notes_get_none(lake):
     assert any("plan.xlsx: left out, as they hold only notes: Help" in note for note in result.notes)
 
 
+def test_a_pattern_takes_no_file_of_another_table(lake):
+    for name in ("sales_2026.csv", "sales_plan.csv"):
+        lake.write(f"drop/{name}", "lot,kg\nA,5\n")
+    tables = onboard(lake.project, "drop", "d").added["tables"]
+    assert [row["object"] for row in tables] == ["sales_2026.csv", "sales_plan.csv"]
+
+
 def test_chart_sheets_are_passed_over(lake):
     old = xlwt.Workbook()
     for name in ("Chart", "Data"):

@@ -99,9 +99,10 @@ def _guess(rows: Sequence[Row], layout: Layout) -> Span:
     spans, required = possible_headers(rows), layout.required
     if len(spans) == 1 and spans[0][1] > spans[0][0]:
         names = headings(spans[0])
+        columns = _named(joined([cells for _, cells in rows[spans[0][0] : spans[0][1] + 1]]), 0).names
         # Columns keep the names under which they were first loaded.
         was_one_row = any(_known(filled(cells), layout.known) for _, cells in rows[: spans[0][1] + 1])
-        if not missing(required, names) and (_known(names, layout.known) or not was_one_row):
+        if not missing(required, columns) and (_known(names, layout.known) or not was_one_row):
             return spans[0]
         spans = []
     for index, (_, cells) in enumerate(rows if required else ()):

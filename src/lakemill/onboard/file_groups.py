@@ -116,8 +116,13 @@ def _groups(folder: Folder, names: list[str]) -> dict[str, list[str]]:
     for pattern, members in alike.items():
         if "*" in pattern and sum(_covers(pattern, name) for name in names) > len(members):
             # A star would take another table's files too, so each digit stands for one character.
-            for name in members:
-                groups[re.sub(_SERIAL, _any_digits, name)].append(name)
+            narrower = {name: re.sub(_SERIAL, _any_digits, name) for name in members}
+            others = set(names).difference(members)
+            too_wide = {
+                each for each in set(narrower.values()) if any(_covers(each, name) for name in others)
+            }
+            for name, each in narrower.items():
+                groups[name if each in too_wide else each].append(name)
         else:
             groups[pattern] = members
     return groups

@@ -190,6 +190,11 @@ def test_an_ambiguous_layout_stops_and_names_the_option(load, text, message):
     [
         ("lot,net / id,kg / A,5", {"header_row": 1, "header_rows": 2}, "lot id,net kg / A,5"),
         ("lot,kg / A,no weight / B,6", {"required": ("kg",)}, "lot,kg / A,no weight / B,6"),
+        (
+            ",Sales,,Cost, / ,a,b,a,b / N,1,2,3,4",
+            {"required": ("column_1", "Cost b")},
+            "column_1,Sales a,Sales b,Cost a,Cost b / N,1,2,3,4",
+        ),
         (f"{LOTS} / Total,11", {"keep_totals": True}, f"{LOTS} / Total,11"),
         (f"{LOTS} / lot,kg / Note: x,", {"footer_rows": 0}, f"{LOTS} / lot,kg / Note: x,"),
         (f"{LOTS} / ---,---", {"footer_rows": 1}, LOTS),
