@@ -2,3 +2,6 @@ name: lakemill
 require-dbt-version: ">=1.11.0"
 # Not `project`: dbt takes the names of schemas and tables only from the root project's macros.
 macro-paths: [gold, plan, preview, rules, silver, sql, state, steps, trace, writes]
+
+on-run-start: "{{ lakemill.take_locks() }}"
+on-run-end: "{{ lakemill.release_locks() }}"

@@ -13,7 +13,8 @@ from lakemill.warehouse.databricks import PIECE
 from tests.support import volumes
 
 NAME = r"((?:`[^`]+`|\w+)(?:\.(?:`[^`]+`|\w+))*)"
-STORAGE = r"(?: using delta)?(?: tblproperties\s*\([^)]*\))?"
+TEXT = r"'(?:[^'\\]|\\.)*'"
+STORAGE = rf"(?: using delta)?(?: cluster by \(\w+\))?(?: tblproperties\s*\((?:{TEXT}|[^)'])*\))?"
 LEADING_COMMENTS = re.compile(r"(?:\s+|/\*.*?\*/|--[^\n]*)*", re.S)
 INFORMATION = re.compile(r"(?:`?\w+`?\.)?`?information_schema`?\.`?(schemata|tables|columns)\b`?", re.I)
 NOTHING = pa.table({})
@@ -46,6 +47,10 @@ def _delta(storage):
     return f"using delta tblproperties ({statistics[0]})" if statistics else "using delta"
 
 
+def _plain(name):
+    return ".".join(name.replace("`", "").split(".")[-2:])
+
+
 def _steps(query):
     """The names and bodies of a query's leading CTEs, and what follows them."""
     steps, depth, start = [], 0, 0
@@ -75,6 +80,8 @@ class Workspace:
         self.session.conf.set("spark.sql.ansi.enabled", "true")
         self.session.client.disable_reattachable_execute()
         self._lock = threading.RLock()
+        self.grants, self.functions, self.masks = {}, {}, {}
+        """By view, who may read it. By function, its parameter's type. By table and column, its mask."""
 
     def close(self):
         self.session.client.close()
@@ -85,6 +92,8 @@ class Workspace:
             for watch in self.watchers:
                 watch(self, sql)
             sql = sql.replace("parquet.`/Volumes/", f"parquet.`{self.folder}/Volumes/")
+            if self.masks:
+                sql = re.sub(rf"\b(from|join) {NAME}", self._through_masks, sql)
             for pattern, method in STATEMENTS:
                 if found := pattern.fullmatch(sql):
                     result = method(self, *found.groups())
@@ -106,6 +115,18 @@ class Workspace:
             message = str(error).replace("Database not found", "[SCHEMA_NOT_FOUND] Schema not found")
             raise ServerOperationError(message) from None
         return table.cast(to_arrow_schema(schema, timezone="UTC"))
+
+    def _through_masks(self, found):
+        """Even for those who see through it, a value is cast to the type that its mask takes."""
+        if not (masks := self.masks.get(_plain(found[2]))):
+            return found[0]
+        cells = [
+            f"cast(cast(`{name}` as {self.functions[masks[name]]}) as {type_}) as `{name}`"
+            if name in masks
+            else f"`{name}`"
+            for name, type_ in self.columns(found[2]).items()
+        ]
+        return f"{found[1]} (select {', '.join(cells)} from {found[2]})"
 
     def schemas(self):
         return self.sail("show schemas")["name"].to_pylist()
@@ -157,7 +178,7 @@ class Workspace:
                     re.findall(r"\n \|-- (.+): (\S+) \(null", row["information"]),
                 )
 
-    def _store(self, table, query):
+    def _store(self, table, query, storage=""):
         """Replace a table. Sail would keep its old columns, and make a column of literals `not null`."""
         fields = self._definitions(query)
         staged = f"default.staged_{uuid.uuid4().hex}"
@@ -165,7 +186,7 @@ class Workspace:
         try:
             self._fill(staged, query)
             self.sail(f"drop table if exists {table}")
-            self.sail(f"create table {table} ({fields}) using delta")
+            self.sail(f"create table {table} ({fields}) {_delta(storage)}")
             self.sail(f"insert into {table} select * from {staged}")
         finally:
             self.sail(f"drop table {staged}")
@@ -211,7 +232,7 @@ class Workspace:
             if if_absent and self.sail(f"select 1 from {table} limit 1").num_rows:
                 return None
             return self.sail(f"insert into {table} select * from ({query}\n) as query")
-        return self._store(table, query)
+        return self._store(table, query, storage)
 
     @statement(
         r"create (or replace )?table (if not exists )?NAME\s*(\(.*?\))(STORAGE)(?: partitioned by \S+)?"
@@ -250,6 +271,20 @@ class Workspace:
     def _update(self, sql, _table):
         return self.sail(sql).rename_columns(["num_affected_rows"])
 
+    @statement(r"((?:merge into \S+ as old using \(\s*)?)(with _judged as .*)")
+    def _small_change(self, head, query):
+        try:
+            return self.sail(head + query)
+        except ServerOperationError as error:
+            if "field nullability" not in str(error):
+                raise
+        # As in `_fill`.
+        steps, last = _steps(query)
+        for name, step in steps:
+            self._store(f"default.step{name}", step)
+        views = ", ".join(f"{name} as (select * from default.step{name})" for name, _ in steps)
+        return self.sail(f"{head}with {views} {last}")
+
     @statement(r"truncate table NAME")
     def _truncate(self, table):
         self.sail(f"delete from {table}")
@@ -260,6 +295,29 @@ class Workspace:
         return pa.table(
             {"col_name": [name for name, _ in columns], "data_type": [type_ for _, type_ in columns]}
         )
+
+    @statement(r"create function if not exists NAME\(cell (\S+)\) returns .*")
+    def _function(self, name, type_):
+        self.functions.setdefault(_plain(name), type_)
+
+    @statement(r"alter table NAME alter column NAME set mask NAME")
+    def _mask(self, table, column, function):
+        self.masks.setdefault(_plain(table), {})[_plain(column)] = _plain(function)
+
+    @statement(r"select lower.column_name.*\.column_masks\b.*table_schema = '(\w+)'.*table_name = '(\w+)'")
+    def _column_masks(self, schema, table):
+        masks = self.masks.get(f"{schema}.{table}", {})
+        return pa.table({"column": list(masks), "mask": list(masks.values()), "user": ["test"] * len(masks)})
+
+    @statement(r"(create or replace|alter|drop) view NAME(.*)")
+    def _view(self, verb, name, rest):
+        """Only `alter view` keeps the grants."""
+        if verb.lower() == "alter":
+            self.columns(name)
+            verb = "create or replace"
+        else:
+            self.grants.pop(_plain(name), None)
+        self.sail(f"{verb} view {name}{rest}")
 
     @statement(r"select\b.*information_schema`?\.`?(row_filters|column_masks|\w+_tags|\w+_constraints)\b.*")
     def _governance(self, _view):

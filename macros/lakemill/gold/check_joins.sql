@@ -24,7 +24,8 @@ cross join (
 cross join ({{ lakemill.table_checks_query(plan, rows) }}) as table_checks
     {%- endif %}
     {% endset %}
-    {% set row = lakemill.fetch_row(query) %}
+    {% set row = lakemill.fetch_row(query ~ lakemill.with_lock(plan)) %}
+    {% do lakemill.require_lock(plan, row) %}
     {% set found = {
         'counts': {'rows_read': row.n_facts, 'applied': row.n_kept, 'dropped': row.n_facts - row.n_kept}, 'rules': [], 'notices': [],
     } %}

@@ -60,25 +60,24 @@ from (
 
 {% macro publish_mart(plan) %}
     {% set joins, origins, kind = lakemill.check_joins(plan, plan.mart), lakemill.row_origins(plan), 'view' if plan.is_view else 'table' %}
+    {% set names = [] %}
+    {% for name, type in plan.types + origins %}{% do names.append(lakemill.quote_name(name)) %}{% endfor %}
     {% if plan.is_rebuild %}
         {% do lakemill.note_start(plan, dict(plan.state.built, fingerprint=none)) if plan.state.built.fingerprint != plan.fingerprint %}
-        {% set statements = lakemill.make_room(plan, kind) + [
-            'create or replace view ' ~ plan.relation ~ ' as\n' ~ plan.mart if plan.is_view
-            else lakemill.replace_table(plan.relation, lakemill.mart_query(plan, origins))
-        ] + (['drop table if exists ' ~ lakemill.relation_in(plan.domain ~ '_quarantine', plan.name)] if plan.state.built.has_quarantine else []) %}
+        {% set statements = lakemill.make_room(plan, kind) + (
+            lakemill.view_statements(plan) if plan.is_view
+            else [lakemill.replace_table(plan.relation, lakemill.mart_query(plan, origins), names, plan.types)] + lakemill.remask_statements(plan)
+        ) + (['drop table if exists ' ~ lakemill.relation_in(plan.domain ~ '_quarantine', plan.name)] if plan.state.built.has_quarantine else []) %}
     {% else %}
-        {% set stale = lakemill.work_table(plan, 'stale') %}
         {% set differences %}
 select coalesce(wanted._row, held._row) as _row
 from ({{ lakemill.mart_query(dict(plan, outputs=[]), origins) }}) as wanted
 full join {{ plan.relation }} as held on wanted._row = held._row
 where wanted._joined is distinct from held._joined
         {% endset %}
-        {% do run_query(lakemill.fill_work_table(plan, stale, differences)) %}
-        {% set names = [] %}
-        {% for name, type in plan.types + origins %}{% do names.append(lakemill.quote_name(name)) %}{% endfor %}
-        {% set fresh = lakemill.mart_query(plan, origins, [origins[0][1] ~ ' in (select _row from ' ~ stale ~ ')']) %}
-        {% set statements = lakemill.replace_rows(plan.relation, stale, fresh, names) %}
+        {% set stale = lakemill.stale_rows(plan, differences) %}
+        {% set is_stale = lakemill.among_rows(origins[0][1], plan.ids) if 'ids' in plan else origins[0][1] ~ ' in (select _row from ' ~ stale ~ ')' %}
+        {% set statements = lakemill.replace_rows(plan, plan.relation, stale, lakemill.mart_query(plan, origins, [is_stale]), names) %}
     {% endif %}
     {% set comments, notices = lakemill.comment_statements(plan.relation, kind, lakemill.changed_notes(plan)), joins.notices | join('; ') %}
     {% do lakemill.commit_build(plan, statements + comments, 'built', lakemill.next_state(plan), joins.counts, joins.rules, notices) %}

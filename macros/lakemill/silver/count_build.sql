@@ -23,8 +23,13 @@
     {% set elsewhere = {} if since is none else lakemill.untouched_counts(plan, judged) %}
     {% set live = 'live + kept_current + kept_unpublished' if 'kept_current' in elsewhere else 'live' %}
     {% set counts_losses = plan.layer == 'silver' and plan.is_there and not plan.state.built.get('is_writing') %}
+    {% set checks_violations = 'ids' in plan and plan.watched_flags %}
+    {% if checks_violations %}
+        {% do conditions.append(['violations_due', lakemill.is_violation(plan)]) %}
+        {% do elsewhere.update({'violations_held': lakemill.held_violations(plan)}) %}
+    {% endif %}
     {% set query %}
-select *
+{{ plan.steps or '' }}select *
     {%- for flag in plan.limited_flags %},
     {{ lakemill.limit_breach(flag, 'now' ~ flag.sql ~ (' + kept' ~ flag.sql if 'kept' ~ flag.sql in elsewhere else ''), live) }} as breach_{{ loop.index }}
     {%- endfor %}
@@ -35,12 +40,13 @@ from (
             {%- for name, condition in conditions %}
             count(case when {{ condition }} then 1 end) as {{ name }},
             {%- endfor %}
+            min(_row) as first_row,
             min(case when {{ is_due }} then _load end) as from_load
         from {{ outcomes_sql }}
         {%- if since is not none %}
         left join (
             select _row as _held_row, _errors as _held_errors
-            from {{ lakemill.relation_in(plan.domain ~ '_quarantine', plan.name) }}
+            from {{ lakemill.relation_in(plan.domain ~ '_quarantine', plan.name) }} where {{ lakemill.maybe_touched(plan, '_row') }}
         ) as held on _row = _held_row
         {%- endif %}
     ) as sums
@@ -53,7 +59,9 @@ cross join ({{ lakemill.table_checks_query(plan, published.query ~ ('' if since 
     ~ ' from ' ~ plan.relation ~ ' anti join ' ~ judged ~ ' using (_row)')) }}) as table_checks
     {%- endif %}
     {% endset %}
-    {% set row = lakemill.fetch_row(query) %}
+    {% set row = lakemill.fetch_row(query ~ lakemill.with_lock(plan)) %}
+    {% do lakemill.require_lock(plan, row) %}
+    {% do plan.update({'first_row': (row.first_row or 0) | int}) %}
 
     {% set rules = [{'rule': 'duplicate_key', 'action': 'quarantine', 'violations': row.conflicts | int}] if row.conflicts else [] %}
     {% for flag in plan.flags if row['new' ~ flag.sql] or not flag.is_quiet %}
@@ -76,6 +84,7 @@ cross join ({{ lakemill.table_checks_query(plan, published.query ~ ('' if since 
         'rules': rules,
         'from_load': none if row.from_load is none else row.from_load | int,
         'alters_quarantine': since is none or row.from_load is not none or row.released > 0,
+        'alters_violations': not checks_violations or row.violations_due > 0 or row.violations_held > 0,
         'breaches': lakemill.breaches_in(plan, row),
         'hold': lakemill.hold_reason(plan, row) if counts_losses else '',
         'notices': notices + absent,

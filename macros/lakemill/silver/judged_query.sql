@@ -1,10 +1,12 @@
 {#
     Each bronze row up to the load `upto`, cleansed, checked, and with the load that retracted it. With `since`, only
     the keys that later loads touch, but every row that those keys ever had. So an incremental build runs the same SQL
-    on the same rows of a key as a rebuild does, and cannot give another answer.
+    on the same rows of a key as a rebuild does, and cannot give another answer. `ids` lists those rows, where they are known.
 #}
-{% macro judged_query(plan, upto, since=none, rejudge=false) -%}
+{% macro judged_query(plan, upto, since=none, rejudge=false, ids=none) -%}
     {%- set arrivals = plan.arrivals ~ ('' if upto is none else ' and _load <= ' ~ upto) -%}
+    {%- set listed = '' if ids is none else '\n        and ' ~ lakemill.among_rows('_row', ids) -%}
+    {%- set arrivals = arrivals ~ listed -%}
 with {% if since is not none -%}
 affected as (
 {{ lakemill.affected_rows(plan, arrivals, upto, since, rejudge) }}
@@ -26,7 +28,7 @@ retractions as (
         _load as _gone_load,
         _loaded_at as _gone_at
     from {{ plan['from'] }}
-    where _op = 'retract'{{ '' if upto is none else ' and _load <= ' ~ upto }}
+    where _op = 'retract'{{ '' if upto is none else ' and _load <= ' ~ upto }}{{ listed }}
         {%- if since is not none and not plan.key_columns and not plan.set_flags and not rejudge %} and _load > {{ since }}{% endif %}
 )
 

@@ -22,7 +22,7 @@ select * from (
             bool_or(_side = 1 and _gone_load > {{ plan.state.built.get('load', 0) }}) as _was_retracted
         from (
             select _row as _side_row, {{ was_current }} as _was, 1 as _side from {{ plan.relation }}
-            {%- if not plan.is_rebuild %} where _row in (select _row from {{ judged }}){% endif %}
+            {%- if not plan.is_rebuild %} where {{ lakemill.among_rows('_row', plan.ids) if 'ids' in plan else '_row in (select _row from ' ~ judged ~ ')' }}{% endif %}
             union all
             select _row, {{ '_is_current' if plan.has_history else 'true' }}, -1 from ({{ published }}) as published
         ) as sides

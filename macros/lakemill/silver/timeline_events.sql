@@ -16,54 +16,76 @@
 {%- endmacro %}
 
 
+{# All that the timeline knows of a judged row and its `_key`, as pairs of name and SQL. #}
+{% macro timeline_facts(plan) %}
+    {% set published, tracked = [], [] %}
+    {% for name, type in plan.types %}
+        {% set column = {'sql': plan.columns[name].sql, 'type': type} %}
+        {% do published.append(column) %}
+        {% do tracked.append(column) if name not in plan.untracked %}
+    {% endfor %}
+    {% for flag in plan.flags if flag.scope == 'row' %}{% do published.append({'sql': flag.sql, 'type': 'boolean'}) %}{% endfor %}
+    {% set snapshots = plan.feeds | selectattr('is_snapshot') | map(attribute='source') | list %}
+    {% set facts = [] %}
+    {% for name in ['_key', '_row', '_gone_load', '_gone_at', '_load', '_loaded_at', '_sequence', '_is_delete'] + lakemill.set_values(plan) %}
+        {% do facts.append([name, name]) %}
+    {% endfor %}
+    {% for column in plan.order %}
+        {% do facts.append(['_by_' ~ loop.index, lakemill.inherited_order(lakemill.sortable('_order_' ~ loop.index, column, plan), '_key')]) %}
+    {% endfor %}
+    {% set instant = lakemill.order_instant(plan) if plan.has_history else none %}
+    {% do return(facts + [
+        ['_is_snapshot', 'false' if not snapshots else 'true' if snapshots | length == plan.feeds | length else lakemill.source_in(snapshots)],
+        ['_is_bad', lakemill.any_flag(plan, ['row'], ['quarantine', 'fail'])],
+        ['_is_dropped', lakemill.any_flag(plan, ['row'], ['drop'])],
+        ['_is_orphan', lakemill.any_flag(plan, ['other'], ['quarantine', 'drop', 'fail'])],
+        ['_content', 'case when _is_delete then 0 else ' ~ lakemill.digest_of(published) ~ ' end'],
+        ['_tracked', 'case when not _is_delete then ' ~ lakemill.digest_of(tracked) ~ ' end' if plan.has_history else '0'],
+        ['_time', lakemill.micros_of(instant) if instant else 'cast(null as bigint)'],
+    ]) %}
+{% endmacro %}
+
+
+{# The columns that rules about other rows of the table compare. #}
+{% macro set_values(plan) %}
+    {% set values = [] %}
+    {% for flag in plan.set_flags %}
+        {% do values.extend(['_value_' ~ flag.number] + (['_among_' ~ flag.number] if flag.scope == 'self' else [])) %}
+    {% endfor %}
+    {% do return(values) %}
+{% endmacro %}
+
+
 {#
     CTEs that end in `placed`: what happened to each contested key, with `_place` counting its events in order.
 
     Rows are ordered by rank, within an epoch. A new epoch starts at each load of a snapshot, and at each load that
     retracts the key's top row without bringing a better one. There the best surviving row counts again, or, if none
     survives, the key is gone. A row that ranks below the survivors is buried: it was never the key's state.
+
+    With no `contested`, `judged` holds the facts of those keys' rows already.
 #}
 {% macro timeline_events(plan, judged, contested) -%}
-    {%- set published, tracked = [], [] -%}
-    {%- for name, type in plan.types -%}
-        {%- set column = {'sql': plan.columns[name].sql, 'type': type} -%}
-        {%- do published.append(column) -%}
-        {%- do tracked.append(column) if name not in plan.untracked -%}
-    {%- endfor -%}
-    {%- for flag in plan.flags if flag.scope == 'row' %}{% do published.append({'sql': flag.sql, 'type': 'boolean'}) %}{% endfor -%}
-    {%- set snapshots = plan.feeds | selectattr('is_snapshot') | map(attribute='source') | list -%}
     {%- set facts = ['_is_delete', '_is_bad', '_is_dropped', '_is_orphan', '_content', '_tracked', '_time',
         '_gone_load'] -%}
     {#- This shares one sort with `_place`, as a partition by all three would not. -#}
     {%- set among_ties = 'partition by _key order by _epoch, _rank range between current row and current row' -%}
-    {%- set values = [] -%}
-    {%- for flag in plan.set_flags -%}
-        {%- do values.extend(
-            ['_value_' ~ flag.number] + (['_among_' ~ flag.number] if flag.scope == 'self' else [])
-        ) -%}
-    {%- endfor -%}
+    {%- set values = lakemill.set_values(plan) -%}
+{% if contested -%}
 contested as (
     {{ contested }}
 ),
 
+{% endif -%}
 changes as (
     select
-        _key, _row, _load, _loaded_at, _gone_load, _gone_at, _sequence, _is_delete,
-        {%- for name in values %} {{ name }},{% endfor %}
-        {%- for column in plan.order %}
-        {{ lakemill.inherited_order(lakemill.sortable('_order_' ~ loop.index, column, plan), '_key') }} as _by_{{ loop.index }},
+        {%- for name, sql in lakemill.timeline_facts(plan) %}
+        {{ sql ~ ' as ' if contested and sql != name else '' }}{{ name }}{{ '' if loop.last else ',' }}
         {%- endfor %}
-        {{ 'false' if not snapshots else 'true' if snapshots | length == plan.feeds | length
-            else lakemill.source_in(snapshots) }} as _is_snapshot,
-        {{ lakemill.any_flag(plan, ['row'], ['quarantine', 'fail']) }} as _is_bad,
-        {{ lakemill.any_flag(plan, ['row'], ['drop']) }} as _is_dropped,
-        {{ lakemill.any_flag(plan, ['other'], ['quarantine', 'drop', 'fail']) }} as _is_orphan,
-        case when _is_delete then 0 else {{ lakemill.digest_of(published) }} end as _content,
-        {{ 'case when not _is_delete then ' ~ lakemill.digest_of(tracked) ~ ' end' if plan.has_history else '0' }} as _tracked,
-        {{ lakemill.micros_of(lakemill.order_instant(plan)) if plan.has_history and lakemill.order_instant(plan)
-            else 'cast(null as bigint)' }} as _time
     from {{ judged }}
+    {%- if contested %}
     inner join contested using ({{ plan.key | join(', ') }})
+    {%- endif %}
 ),
 
 ranked as (

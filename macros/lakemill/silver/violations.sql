@@ -14,14 +14,25 @@
     {% set query %}
 select {{ name }} as model, _row, {{ lakemill.list_of(labels) }} as rules, _is_latest as is_latest, _is_unpublished as is_unpublished
 from {{ outcomes_sql }}
-where _is_unpublished or (_is_latest and ({{ watched | map(attribute='sql') | join(' or ') }}))
-    or {{ lakemill.any_flag(plan, ['other'], ['quarantine', 'warn', 'drop', 'fail']) }}
+where {{ lakemill.is_violation(plan) }}
     {% endset %}
     {% do return(
         clear + ['insert into ' ~ relation ~ ' (' ~ names | join(', ') ~ ')' ~ query] if plan.is_rebuild
-        else lakemill.replace_rows(relation, judged, query, names, 'old.model = ' ~ name)
+        else lakemill.replace_rows(plan, relation, judged, query, names, 'old.model = ' ~ name)
     ) %}
 {% endmacro %}
+
+
+{% macro is_violation(plan) -%}
+    (_is_unpublished or (_is_latest and ({{ plan.watched_flags | map(attribute='sql') | join(' or ') }}))
+    or {{ lakemill.any_flag(plan, ['other'], ['quarantine', 'warn', 'drop', 'fail']) }})
+{%- endmacro %}
+
+
+{% macro held_violations(plan) -%}
+    select count(*) from {{ lakemill.relation_in('ops', 'violations') }}
+    where model = {{ lakemill.literal(plan.domain ~ '__' ~ plan.name) }} and {{ lakemill.maybe_touched(plan, '_row') }}
+{%- endmacro %}
 
 
 {# For the limits of an incremental build, queries that count among the keys that it did not touch. #}

@@ -14,6 +14,9 @@
             max(case when message = 'accepted' then load end) as accepted
         from {{ lakemill.relation_in('ops', 'loads') ~ mine }} group by table_name
         union all
+        select table_name, 'large', max(load), null, null, null, null
+        from {{ lakemill.relation_in('ops', 'loads') ~ mine }} and rows_added + rows_retracted > {{ lakemill.few_rows() }} group by table_name
+        union all
         select table_name, 'builds', max(build), max_by(state, build), null, null, null
         from {{ lakemill.relation_in('ops', 'builds') ~ mine }} group by table_name
         union all
@@ -35,6 +38,8 @@
                 'load': last, 'fields': fromjson(row[3] or '[]'), 'is_loaded': row[4] is not none, 'attempt': (row[4] or 0) | int,
                 'rewritten': (row[5] or 0) | int, 'accepted': (row[6] or 0) | int,
             }) %}
+        {% elif part == 'large' %}
+            {% do state.update({'large': last}) %}
         {% elif part == 'builds' %}
             {% do state.update({'build': last, 'built': fromjson(row[3])}) %}
         {% elif part == 'added' %}
@@ -53,7 +58,7 @@
 {% macro blank_state() %}
     {% do return({
         'is_loaded': false, 'load': 0, 'attempt': 0, 'rewritten': 0, 'accepted': 0, 'fields': [], 'added': {},
-        'build': 0, 'built': {}, 'version': '',
+        'large': 0, 'build': 0, 'built': {}, 'version': '',
     }) %}
 {% endmacro %}
 

@@ -37,6 +37,7 @@ values (
     {{ lakemill.literal(tojson(rules)) }}, {{ lakemill.literal(tojson(built)) }}, {{ lakemill.literal(message) if message else 'null' }}
 )
     {% endset %}
+    {% do lakemill.require_lock(plan) %}
     {% do lakemill.run_together(statements + [record], [] if status == 'started' else plan.leftovers) %}
     {% do plan.state.update({'build': plan.state.build + 1, 'built': built}) %}
 {% endmacro %}
@@ -82,5 +83,6 @@ values (
         'late': plan.exempt or {},
         'counts': plan.counts or {},
         'notes': plan.notes,
+        'view': plan.view or '',
     }) %}
 {% endmacro %}

@@ -68,8 +68,10 @@ def build(
                 "--vars",
                 "{accept_change: true}",
             ] * accept
-            with domain_leases(project, "build", (model.partition("__")[0] for model in layers)):
-                results = run_nodes(project, selection, command, {"LAKEMILL_RUN_ID": run_id}, show)
+            with domain_leases(project, "build", (model.partition("__")[0] for model in layers)) as locks:
+                holder = next((held.holder for held in locks.values()), "")
+                settings = {"LAKEMILL_RUN_ID": run_id, "LAKEMILL_LOCK_HOLDER": holder}
+                results = run_nodes(project, selection, command, settings, show)
             results = _with_reasons(project, selection, run_id, results)
             if settled:
                 settled.remember(None if skip or spared else chosen, run_id, results, spared)

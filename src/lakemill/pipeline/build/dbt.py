@@ -137,6 +137,8 @@ def _environment(project: Project, settings: Mapping[str, str]) -> dict[str, str
         name: value for name, value in os.environ.items() if name not in ("DBT_TARGET", "DBT_PROJECT_DIR")
     }
     own = {"LAKEMILL_TARGET": project.target, "LAKEMILL_DATABASE": str(project.database.absolute())}
+    # dbt's adapter names no kind of sign-in with a token, and the SDK refuses one beside an OAuth client.
+    own["DATABRICKS_AUTH_TYPE"] = "pat"
     return kept | own | {PLANS_ARE_CURRENT: "1", **settings}
 
 
