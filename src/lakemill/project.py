@@ -26,10 +26,6 @@ class Project:
         raise UsageError(f"{here} is not inside a lakemill project. Make one with `lakemill init DIR`.")
 
     @property
-    def is_local(self) -> bool:
-        return self.target == LOCAL
-
-    @property
     def seeds(self) -> Path:
         return self.root / "seeds"
 

@@ -119,7 +119,7 @@ def test_a_small_change_takes_four_statements_and_touches_one_file_of_a_wide_tab
     assert shop.rows("select count(*), sum(pay) from d_gold.copied") == [(30, 36)]
     assert not any("hush" in sql for sql in shop.sail.statements)
 
-    # Sail skips files in a query, though not in a merge. So the merge's condition is tried without the others.
+    # Sail skips files in a query, though not in a merge. So its condition is tried without the others.
     (condition,) = re.findall(r"on old._row = new._stale and (.*)", sent["t"][2])
     others = {path: (folder / path).read_bytes() for path, load in loads.items() if load != 2}
     try:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from lakemill.errors import LakemillError
 from lakemill.warehouse.traits import Traits
@@ -28,7 +28,6 @@ class Secret(str):
 class Warehouse(ABC):
     """A session in UTC. Parameters are written `?`. Types are lakemill's canonical names."""
 
-    engine: ClassVar[Literal["duckdb", "databricks"]]
     traits: ClassVar[Traits]
 
     @abstractmethod
@@ -67,6 +66,10 @@ class Warehouse(ABC):
     @abstractmethod
     def sql_row_json(self, alias: str) -> str:
         """The whole row of the query's one table, with its nulls."""
+
+    @abstractmethod
+    def sql_hash(self, values: Sequence[str]) -> str:
+        """A number that differs when any of the values does. Each engine has its own."""
 
     @abstractmethod
     def sql_explode(self, items: str) -> str:

@@ -134,7 +134,6 @@ class _Sql(str):
 
 
 class DatabricksWarehouse(Warehouse):
-    engine = "databricks"
     traits = DATABRICKS
 
     def __init__(self, project: Project) -> None:
@@ -290,6 +289,10 @@ class DatabricksWarehouse(Warehouse):
 
     def sql_row_json(self, alias: str) -> str:
         return "to_json(struct(*), map('ignoreNullFields', 'false'))"
+
+    def sql_hash(self, values: Sequence[str]) -> str:
+        # xxhash64 skips nulls, so (null, 1) would equal (1, null).
+        return f"xxhash64({', '.join(f'{value}, {value} is null' for value in values) or 0})"
 
     def sql_explode(self, items: str) -> str:
         return f"explode({items})"

@@ -81,7 +81,6 @@ def _is_unborn(path: Path) -> bool:
 
 
 class DuckWarehouse(Warehouse):
-    engine = "duckdb"
     traits = DUCKDB
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
@@ -168,6 +167,9 @@ class DuckWarehouse(Warehouse):
     def may_hold_rows(self, tables: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         empty = self.rows("select schema_name, table_name from duckdb_tables() where estimated_size = 0")
         return sorted(set(tables) - {(row["schema_name"], row["table_name"]) for row in empty})
+
+    def sql_hash(self, values: Sequence[str]) -> str:
+        return f"hash({', '.join(values) or 0})"
 
     def sql_explode(self, items: str) -> str:
         return f"unnest({items})"

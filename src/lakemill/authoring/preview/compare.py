@@ -36,7 +36,7 @@ def compare(
                 effect = attempt(partial(trial.run, 0 if is_exposed else samples))
                 stand_ins[model] = (queries["relation"], trial.new)
             except WarehouseError as error:
-                may_quote = warehouse.engine != "duckdb" and (queries["hidden"] or is_exposed)
+                may_quote = warehouse.traits.has_workspace and (queries["hidden"] or is_exposed)
                 effect.failures.append(WITHHELD if may_quote else str(error).splitlines()[0])
         if model not in read:
             trial.release()
@@ -87,7 +87,7 @@ class _Trial:
             self.warehouse.execute(f"drop table if exists {name}")
 
     def _hold(self, name: str, query: str) -> None:
-        if self.warehouse.engine == "duckdb":
+        if self.warehouse.traits.is_embedded:
             self.warehouse.execute(f"create or replace temporary table {name} as\n{query}")
             self.tables.append(name)
         else:

@@ -122,8 +122,10 @@ class Difference:
         return self._texts(f"{relation} where _row in ({', '.join(map(str, ids))}) order by _row", columns)
 
     def _texts(self, rows: str, columns: Sequence[str]) -> list[tuple[str | None, ...]]:
-        join = "array_to_string" if self.warehouse.engine == "duckdb" else "array_join"
-        cells = (f"{join}(_errors, '; ')" if name == "_errors" else self._text(name) for name in columns)
+        cells = (
+            self.warehouse.sql_join("_errors", "'; '") if name == "_errors" else self._text(name)
+            for name in columns
+        )
         picked = ", ".join(f"{cell} as _cell_{n}" for n, cell in enumerate(cells))
         return [tuple(row.values()) for row in self.warehouse.rows(f"select {picked} from {rows}")]
 
@@ -135,10 +137,7 @@ class Difference:
         values = [
             self._text(name) if self._needs_text(name) else self.warehouse.quote(name) for name in columns
         ]
-        if self.warehouse.engine == "duckdb":
-            return f"hash({', '.join(values) or 0})"
-        # xxhash64 skips nulls, so (null, 1) would equal (1, null).
-        return f"xxhash64({', '.join(f'{value}, {value} is null' for value in values) or 0})"
+        return self.warehouse.sql_hash(values)
 
     def _needs_text(self, name: str) -> bool:
         """Only text compares across types. DuckDB's hash folds wide decimals, and Spark's takes no map."""

@@ -14,7 +14,7 @@ from lakemill.seeds import select_tables
 from lakemill.seeds.readers import with_readers
 from lakemill.seeds.records import Mart, Selection, Table
 from lakemill.seeds.sync import refresh_macros, sync
-from lakemill.warehouse import connect
+from lakemill.warehouse import connect, warehouse_exists
 from lakemill.warehouse.lock import exclusive
 from lakemill.warehouse.memory import limit_memory, with_room
 
@@ -26,7 +26,7 @@ def preview(
     samples: int = 5,
 ) -> list[Effect]:
     """`edits` gives seed files that are not saved yet, by their path from the project's root."""
-    if project.is_local and not project.database.exists():
+    if not warehouse_exists(project):
         raise LakemillError("There is no warehouse to compare with. Run `lakemill run` first.")
     with exclusive(project):
         copy = Project(project.work / "preview", project.target)

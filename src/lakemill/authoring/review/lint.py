@@ -7,6 +7,7 @@ from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.seeds.models import model_files
 from lakemill.seeds.records import Selection
+from lakemill.warehouse import traits
 
 # Nobody edits rendered SQL, so only what could make it wrong is asked of it, and not its layout.
 RENDERED_RULES = "AL04,AL08,AM01,AM02,AM07,AM08,CV05,ST03,ST04"
@@ -26,7 +27,7 @@ def hand_written_faults(project: Project, selection: Selection) -> Iterator[str]
 
 def rendered_faults(project: Project, rendered: Mapping[str, str]) -> Iterator[str]:
     """`rendered` has the SQL of each model, by the file that dbt wrote it to."""
-    dialect = "duckdb" if project.is_local else "databricks"
+    dialect = traits(project).dialect
     for file, sql in rendered.items():
         yield from _faults(
             project, file, sql, {"templater": "raw", "dialect": dialect, "rules": RENDERED_RULES}
