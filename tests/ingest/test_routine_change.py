@@ -296,6 +296,13 @@ def test_a_renamed_column_stops_its_table_until_the_seeds_name_it(lake, erp):
     erp("update t set given_name = 'Di' where id = 1")
     lake.cli("ingest")
     assert live(lake, "listed", "coalesce(given_name, first_name)") == [("Bo",), ("Cy",), ("Di",)]
+    lake.cli("run")
+    for table in ("listed", "passed"):
+        versions = lake.rows(
+            f"select id, first_name, _is_current from d_silver.{table} order by id, _valid_from"
+        )
+        assert versions == [(1, "Ann", False), (1, "Di", True), (2, "Bo", True), (3, "Cy", True)]
+    assert lake.rows("select first_name from d_silver.kept where id = 2") == [("Bo",)]
 
     erp("alter table t drop column last_name; alter table t add column city text")
     assert "different columns" in lake.cli("ingest", expect=1).output
@@ -320,3 +327,5 @@ def test_files_may_have_either_name_of_a_column(drop):
     drop.put("b.csv", "number,v\n2,x\n")
     drop.lake.cli("ingest")
     assert live(drop.lake, "t", "id, number") == [("1", None), (None, "2")]
+    drop.lake.cli("run")
+    assert drop.lake.rows("select id, v from d_silver.t order by id") == [("1", "x"), ("2", "x")]
