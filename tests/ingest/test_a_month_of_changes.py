@@ -85,7 +85,7 @@ class World:
         return self.fields[column][-1]
 
     def someone(self):
-        return self.chance.randint(REGULAR + 1, 10)
+        return self.chance.randint(REGULAR + 1, 10 + 2 * len(self.erased))
 
     def write_seeds(self):
         customers, accounts, orders = self.names.values()
@@ -200,7 +200,7 @@ class World:
         self.fields[column].append(new)
         if column in ("name", "status"):
             output = self.load("ingest", stopped="accounts" if column == "status" else "customers")
-            assert f"source_column to {new} and formerly to {'|'.join(self.fields[column][:-1])}" in output
+            assert f"source_column to {new} and formerly to {column}" in output
 
     def rename_a_table(self):
         table = self.chance.choice(list(self.names))
@@ -231,7 +231,7 @@ class World:
         self.write_seeds()
         self.sql("create table aside as select * from c")
         self.sql("delete from c")
-        assert "rows to 0" in self.load("ingest", stopped="customers")
+        assert " to 0, so nothing" in self.load("ingest", stopped="customers")
         self.sql("insert into c select * from aside")
         self.sql("drop table aside")
 
@@ -243,9 +243,10 @@ class World:
         self.accounts.expire()
 
     def erase(self):
-        key = self.chance.choice(
-            [key for key, rows in self.customers.versions.items() if rows and key != REGULAR]
-        )
+        keys = [key for key, rows in self.customers.versions.items() if rows and key != REGULAR]
+        if not keys:
+            return
+        key = self.chance.choice(keys)
         names = [name for name, *_ in self.customers.versions[key]]
         # Retention may have left only a deleted key's versions to go, so the value may be absent by now.
         table = f"{self.domain}.{self.names['customers']}"

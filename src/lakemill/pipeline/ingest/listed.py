@@ -73,7 +73,9 @@ def renaming_advice(
     # A file that has lost its header has values for names, and no message may quote those.
     if len(appeared) == len(fields):
         return ""
-    gone = {entries[0].field: entries[0] for name in missing if (entries := named([name], had))}
+    every_name = {names[0]: names for names in renamed_columns(table, feed)}
+    lost = (named(every_name.get(name, [name]), had) for name in missing)
+    gone = {entries[-1].field: entries[-1] for entries in lost if entries}
     return _cells(table, feed, gone, _paired(list(gone), appeared, had, fields))
 
 
@@ -128,11 +130,14 @@ def _cells(table: Table, feed: Feed, gone: Mapping[str, Entry], pairs: Mapping[s
     advice = []
     for old, new in pairs.items():
         spellings = {fold(old), fold(gone[old].name), fold(new)}
-        row = next((c for c in _columns(table, feed) if fold(c.source_column or c.name) in spellings), None)
-        if row:
-            cells = (
-                f"set source_column to {new} and formerly to {'|'.join((*row.formerly, old))} at {row.place}"
-            )
+        rows = [
+            column
+            for column in _columns(table, feed)
+            if spellings & set(map(fold, (column.source_column or column.name, *column.formerly)))
+        ]
+        if rows:
+            formerly = "|".join(dict.fromkeys((*rows[0].formerly, old)))
+            cells = f"set source_column to {new} and formerly to {formerly} at {rows[0].place}"
         else:
             cells = (
                 f"add a row to seeds/{feed.domain}/{feed.domain}_columns.csv with table {feed.table}, column"
