@@ -120,7 +120,10 @@ def test_a_renamed_reference_is_found_among_the_new_fields(lake):
 
 @pytest.mark.parametrize(
     ("path", "record"),
-    [("caller.number", lambda key: {"caller": {"number": key}}), ("from", lambda key: {"from": key})],
+    [
+        ("caller.number", lambda key: {"caller": {"number": key}}),
+        ("caller_id", lambda key: {"caller_id": key}),
+    ],
 )
 def test_a_value_that_moves_inside_json_leaves_the_spool_too(lake, path, record):
     receive(lake, "m2", json.dumps([record(HER), record('C"9')]).encode())

@@ -24,7 +24,16 @@ def folded(name: str) -> str:
 def spelled(place: Place) -> str:
     """As the seeds would write it."""
     name, path = place
-    return f"{name}{'.' if path and path[0] != '[' else ''}{path}"
+    return name + "".join(
+        f"[{step}]" if isinstance(step, int) else f".{step}" if step.isidentifier() else f'."{step}"'
+        for step in steps_of(path)
+    )
+
+
+def canonical(typed: str) -> str:
+    """Equal for two spellings of one place. A field's name is folded, but the keys inside JSON are exact."""
+    name, path = readings(typed)[-1]
+    return spelled((folded(name), path))
 
 
 def readings(typed: str) -> list[Place]:

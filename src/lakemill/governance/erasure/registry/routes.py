@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from lakemill.governance.erasure.registry.fields import Place, Rows, folded, spelled
+from lakemill.governance.erasure.registry.fields import Place, Rows, canonical, spelled
 from lakemill.governance.erasure.registry.filters import ErasureFilter, Matcher, object_of
 from lakemill.governance.erasure.registry.key import Key
 from lakemill.seeds.records import Column, Feed, Table
@@ -41,7 +41,7 @@ class Route:
             owner, source = (self.table, self.feed.source) if self.is_own else (self.owner, self.source)
             if owner:
                 names += _names(successor(owner, source, name, place), name)
-            if any(folded(other) != folded(spelled(place)) for other in names):
+            if any(canonical(other) != canonical(spelled(place)) for other in names):
                 moved[place] = list(dict.fromkeys(names))
         return moved
 
@@ -58,7 +58,7 @@ class Route:
         rows = Rows(relation, own, {self.feed.source: self.source})
         found = [replace(rows, moved=self.moved)]
         # A column that was pointed at another field, and not renamed, leaves them in the earlier field too.
-        if any(folded(spelled(place)) not in map(folded, names) for place, names in self.moved.items()):
+        if any(canonical(spelled(place)) not in map(canonical, names) for place, names in self.moved.items()):
             found.insert(0, rows)
         probes = [
             probe
@@ -95,10 +95,10 @@ def successor(table: Table, source: str, name: str, place: Place | None) -> Colu
     """The row of the columns seed that now describes the column `name`, which came from `place`."""
     columns = {column.name: column for column in table.columns if not column.connection}
     columns |= {column.name: column for column in table.columns if column.connection == source}
-    old = folded(spelled(place)) if place else ""
+    old = canonical(spelled(place)) if place else ""
     ordered = sorted(columns.values(), key=lambda column: column.name != name)
-    renamed = (column for column in ordered if old in map(folded, column.formerly))
-    same = (column for column in ordered if old == folded(column.source_column or column.name))
+    renamed = (column for column in ordered if old in map(canonical, column.formerly))
+    same = (column for column in ordered if old == canonical(column.source_column or column.name))
     return next(renamed, None) or next(same, None) or columns.get(name)
 
 
