@@ -38,6 +38,11 @@ RULES = [
     ("lots,,row_count,2..2,,,crop = 'corn'", "passed"),
     ("lots,,row_count,1..1,,,crop = 'it''s? 5%:x'", "passed"),
     ("lots,,row_count,1..,,,no_such > 1", "error"),
+    ("lots,,row_count,3..3,,,id / (id - 1) > 0", "passed"),
+    ("lots,,row_count,1..1,,,id % (id - 1) = 0", "passed"),
+    ("lots,,row_count,2..2,,,day >= '2026-01-02'", "passed"),
+    ("lots,,row_count,1..,,,crop > 5", "error"),
+    ("lots,,row_count,1..,,,id", "error"),
     ("empty,,row_count,1..,,,", "failed"),
     ("history,,row_count,4..4,,,", "passed"),
     ("lots,,freshness,1h,,,", "passed"),
@@ -185,7 +190,7 @@ def test_on_databricks_the_tables_share_their_statements(lake):
         sail.statements.clear()
         done = validate(lake.project, select_tables(lake.project), "second")
         assert sum("s_silver`." in statement for statement in sail.statements) == 1
-        assert len(sail.statements) == 4
+        assert len(sail.statements) == 5
     assert all(table.ok for table in done)
     assert [(table.table, table.results[-1].observed) for table in done] == [
         ("lots", "4"),
@@ -300,6 +305,20 @@ def test_a_retried_run_publishes_only_once_the_count_is_accepted(lake):
     )
     set_rules(lake, ["lots,,row_count_change,10%,,,"])
     assert [run(10), run(15, expect=1), run(15, expect=1), run(15, "--accept-shrink")] == [10, 10, 10, 15]
+
+
+def test_a_check_covers_only_rows_from_after_its_column_came(lake):
+    lake.write("seeds/connections.csv", "connection,kind,location,options\nin,files,in,settle=0s\n")
+    lake.seed("s", tables="table,connection,object,keys,load\nlots,in,*.csv,id,incremental\n")
+    lake.write("in/1.csv", "id,kg\n1,5\n")
+    lake.cli("ingest")
+    lake.write("in/2.csv", "id,kg,crop\n2,6,corn\n")
+    lake.cli("ingest")
+    set_rules(lake, ["lots,crop,not_null,,,,"])
+    lake.cli("run")
+    assert lake.rows("select crop from s_silver.lots order by id") == [(None,), ("corn",)]
+    execute(lake, "update s_silver.lots set crop = null")
+    assert "not_null on crop: 1 of 1 rows break it" in lake.cli("validate", expect=1).output
 
 
 def test_an_unbuilt_table_and_an_unreadable_suite_are_errors(lake):

@@ -7,18 +7,21 @@ from typing import Any
 
 from lakemill.errors import LakemillError
 from lakemill.pipeline.validate import parameters
+from lakemill.pipeline.validate.builds import Builds, read_builds
 from lakemill.pipeline.validate.dialect import Rows
 from lakemill.pipeline.validate.evaluator import Evaluator, Verdict
 from lakemill.pipeline.validate.history import History, Key
 from lakemill.pipeline.validate.plans import Plan
 from lakemill.pipeline.validate.results import Result
 from lakemill.project import Project
+from lakemill.seeds.cells import CellError
 from lakemill.seeds.names import suggest
 from lakemill.seeds.records import Seeds, Table
-from lakemill.seeds.suites import PARAMETERIZED, Expectation
+from lakemill.seeds.sql.casts import require
+from lakemill.seeds.sql.cells import compile_cell
+from lakemill.seeds.suites import Expectation
 from lakemill.seeds.sync.suites import current_suite
 from lakemill.warehouse import Warehouse
-from lakemill.warehouse.sql_cell import portable
 
 SEEDS = "seeds"
 TABLES_AT_ONCE = 20
@@ -41,9 +44,9 @@ class _Check:
     verdict: Verdict | None = None
 
     @property
-    def parameterized_rule(self) -> str:
-        name = self.expectation["meta"]["rule"].partition(" ")[0] if self.suite == SEEDS else ""
-        return name if name in PARAMETERIZED else ""
+    def rule(self) -> str:
+        """Its name in the seeds."""
+        return self.expectation["meta"]["rule"].partition(" ")[0] if self.suite == SEEDS else ""
 
     @property
     def columns(self) -> list[str]:
@@ -69,7 +72,11 @@ def run_plans(context: Context, plans: Sequence[Plan]) -> dict[Key, list[Result]
     found: dict[Key, list[Result]] = {}
     evaluator = Evaluator(context.warehouse)
     columns = context.warehouse.columns_of([(plan.schema, plan.name) for plan in plans])
-    described = list(zip(plans, columns, strict=True))
+    builds = read_builds(context.warehouse, plans)
+    described = [
+        (plan, types, builds.get((plan.domain, plan.name), Builds()))
+        for plan, types in zip(plans, columns, strict=True)
+    ]
     for start in range(0, len(plans), TABLES_AT_ONCE):
         tables = [_Table(context, *each) for each in described[start : start + TABLES_AT_ONCE]]
         if evaluator.prefetcher:
@@ -82,8 +89,8 @@ def run_plans(context: Context, plans: Sequence[Plan]) -> dict[Key, list[Result]
 
 
 class _Table:
-    def __init__(self, context: Context, plan: Plan, types: Mapping[str, str]) -> None:
-        self.context, self.plan, self.types = context, plan, types
+    def __init__(self, context: Context, plan: Plan, types: Mapping[str, str], builds: Builds) -> None:
+        self.context, self.plan, self.types, self.builds = context, plan, types, builds
         self.checks: list[_Check] = []
         if plan.table and types:
             generated = current_suite(context.project, plan.table, context.seeds.catalogue, types)
@@ -95,11 +102,12 @@ class _Table:
         for check in self.checks if types else ():
             try:
                 _refuse_unrunnable(check, types)
+                condition = self._condition(check)
                 self.parameters |= {check.parameter(end): value for end, value in self._bounds(check).items()}
             except LakemillError as error:
                 check.verdict = Verdict("error", "", str(error))
             else:
-                self.by_condition.setdefault(check.expectation["meta"].get("when", ""), []).append(check)
+                self.by_condition.setdefault(condition, []).append(check)
 
     def batches(self) -> Iterator[tuple[Rows, list[_Check]]]:
         plan, warehouse = self.plan, self.context.warehouse
@@ -107,9 +115,8 @@ class _Table:
         # Databricks reads `from t where (name)` as a table aliased "where", with a list of columns.
         query = f"select * from {warehouse.table(plan.schema, plan.name)} where 1 = 1"
         query += " and _is_current" * is_scd2
-        for when, checks in self.by_condition.items():
-            condition = f" and (\n{portable(when, warehouse)}\n)" if when else ""
-            yield Rows(query + condition, self.types, plan.schema), checks
+        for condition, checks in self.by_condition.items():
+            yield Rows(query + f" and ({condition})" * bool(condition), self.types, plan.schema), checks
 
     def results(self, evaluator: Evaluator) -> list[Result]:
         plan = self.plan
@@ -127,9 +134,21 @@ class _Table:
             Result(file, file, "", "", "fail", "error", "", why) for file, why in unreadable
         ]
 
+    def _condition(self, check: _Check) -> str:
+        """SQL for the rows that it covers, as the build has it. Blank for all."""
+        if when := check.expectation["meta"].get("when"):
+            try:
+                condition = require(compile_cell(str(when), self.types), "boolean", "a condition")
+            except CellError as error:
+                raise LakemillError(f"when: {error}") from None
+            return condition.sql[self.context.warehouse.traits.dialect]
+        entry = self.context.seeds.catalogue.get(check.rule)
+        is_restated = entry is not None and entry.stage == "check"
+        return self.builds.late.get(check.columns[0], "") if is_restated and check.columns else ""
+
     def _bounds(self, check: _Check) -> dict[str, Any]:
         context, expectation, plan = self.context, check.expectation, self.plan
-        match check.parameterized_rule:
+        match check.rule:
             case "row_count_change":
                 return parameters.row_count_change(expectation, plan, context.past)
             case "freshness":
@@ -141,7 +160,7 @@ class _Table:
         return {}
 
     def _reconsidered(self, check: _Check, failure: Verdict) -> Verdict:
-        match check.parameterized_rule:
+        match check.rule:
             case "row_count_change" if self.context.accept_change:
                 return Verdict("passed", failure.observed, f"accepted: {failure.message}")
             case "row_count_change":
