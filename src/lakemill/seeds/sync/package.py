@@ -2,6 +2,8 @@
 
 import re
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 import yaml
 
@@ -48,18 +50,28 @@ def link_package(project: Project) -> None:
     """What `dbt deps` would do for this one package, with no network."""
     source = project.root / FOLDER
     installed = project.root / dbt_settings(project).get("packages-install-path", "dbt_packages") / "lakemill"
-    if installed.resolve() == source.resolve():
+    if installed.resolve() == source.resolve() or _is_copy(installed, source):
         return
     installed.parent.mkdir(parents=True, exist_ok=True)
     if installed.is_symlink():
         installed.unlink()
     shutil.rmtree(installed, ignore_errors=True)
-    try:
-        installed.symlink_to(f"{'../' * len(installed.parent.relative_to(project.root).parts)}{FOLDER}", True)
-    except FileExistsError:
-        pass  # another process was first
-    except (OSError, ValueError):  # Windows lets few accounts make links
-        shutil.copytree(source, installed)
+    # Another process may be first. Windows lets few accounts make links, and wants backslashes in them.
+    with suppress(OSError, ValueError):
+        installed.symlink_to(
+            Path(*[".."] * len(installed.parent.relative_to(project.root).parts), FOLDER), True
+        )
+    if not installed.is_dir() and not installed.is_symlink():
+        shutil.copytree(source, installed, dirs_exist_ok=True)
+
+
+def _is_copy(installed: Path, source: Path) -> bool:
+    """Copying afresh each time would pull the files from under a dbt that is running."""
+
+    def contents(folder: Path) -> dict[Path, bytes]:
+        return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+    return installed.is_dir() and not installed.is_symlink() and contents(installed) == contents(source)
 
 
 def _with_package(file: str, listed: bytes) -> bytes:
