@@ -5,3 +5,8 @@ macro-paths: [gold, plan, preview, rules, silver, sql, state, steps, trace, writ
 
 on-run-start: "{{ lakemill.take_locks() }}"
 on-run-end: "{{ lakemill.release_locks() }}"
+
+# The package has no models. This keeps its hooks out of the results of a build on DuckDB, which needs no lock.
+models:
+  lakemill:
+    +enabled: "{{ target.type != 'duckdb' }}"

@@ -86,6 +86,7 @@ def test_from_the_first_build_through_rebuilds_nothing_is_ever_exposed(hr, works
 
     # The rebuild brings a masked column that is new.
     hr.seed("hr", columns=COLUMNS + "people,home_email,pii\n")
+    hr.cli("sync")
     assert "names home_email, which it does not have yet" in deploy(hr)
     build(hr, catalog, f"select *, email as home_email from ({PEOPLE}) as p")
     assert catalog.may_read("analysts", "hr_silver.people") and catalog.may_read("analysts", "hr_gold.roster")

@@ -117,7 +117,8 @@ def written_by_dbt_with(lake, secret):
 
 
 def test_dbt_builds_on_a_target_of_any_name_and_logs_no_token(sail, lake, monkeypatch):
-    lake.write("models/named.sql", "select '{{ target_name() }}' as name, {{ literal(var('text')) }} as text")
+    model = "select '{{ lakemill.target_name() }}' as name, {{ lakemill.literal(var('text')) }} as text"
+    lake.write("models/named.sql", model)
     monkeypatch.chdir(lake.root)
     monkeypatch.setenv("LAKEMILL_TARGET", "qa")
     result = dbtRunner().invoke(["run", "--vars", json.dumps({"text": "it's \\ ${x}\n"})])
@@ -139,8 +140,8 @@ def test_plain_dbt_keeps_a_masked_value_out_of_its_log_when_sql_fails_on_it(sail
     lake.cli("ingest", "--target", "dev")
     monkeypatch.chdir(lake.root)
     monkeypatch.setenv("LAKEMILL_TARGET", "dev")
-    [failed] = dbtRunner().invoke(["build"]).result
-    assert "pay_rules.csv:3" in failed.message
+    [failed] = [each for each in dbtRunner().invoke(["build"]).result if each.node.resource_type == "model"]
+    assert "A value cannot be cast to integer" in failed.message
     assert not written_by_dbt_with(lake, b"DE44hidden")
 
 

@@ -38,15 +38,21 @@
 #}
 {% macro work_table(job, purpose) %}
     {% do return(
-        'lakemill_scratch.' ~ lakemill.quote_name(purpose ~ '_' ~ job.domain ~ '__' ~ job.name) if target.type == 'duckdb'
+        lakemill.scratch_database(job) ~ '.' ~ lakemill.quote_name(purpose ~ '_' ~ job.domain ~ '__' ~ job.name) if target.type == 'duckdb'
         else lakemill.relation_in(job.domain ~ '_bronze', '_' ~ purpose ~ '_' ~ job.name)
     ) %}
 {% endmacro %}
 
 
+{# One for each thread: DuckDB fails one of two that attach the same name at once. #}
+{% macro scratch_database(job) %}
+    {% do return(job.setdefault('scratch', 'lakemill_scratch_' ~ local_md5(thread_id | string)[:8])) %}
+{% endmacro %}
+
+
 {% macro fill_work_table(job, relation, query) %}
     {% do job.leftovers.append('drop table if exists ' ~ relation) %}
-    {% set attach = "attach if not exists ':memory:' as lakemill_scratch;\n" if target.type == 'duckdb' else '' %}
+    {% set attach = "attach if not exists ':memory:' as " ~ lakemill.scratch_database(job) ~ ';\n' if target.type == 'duckdb' else '' %}
     {% do return(attach ~ lakemill.replace_table(relation, query)) %}
 {% endmacro %}
 

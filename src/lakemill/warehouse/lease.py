@@ -9,7 +9,7 @@ import os
 import sys
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -91,6 +91,11 @@ def domain_leases(project: Project, purpose: str, domains: Iterable[str]) -> Ite
         return
     with _table_locks(project, [f"{purpose}_{name}" for name in names], wait_seconds(WAIT)) as locks:
         yield dict(zip(names, locks, strict=True))
+
+
+def holding(leases: Mapping[str, Held]) -> dict[str, str]:
+    """For dbt's environment, so that the macros know these locks for their own."""
+    return {"LAKEMILL_LOCK_HOLDER": next((held.holder for held in leases.values()), "")}
 
 
 @contextmanager

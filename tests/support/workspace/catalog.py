@@ -18,6 +18,11 @@ from tests.support import volumes
 TYPES = {"VARCHAR": "string", "INTEGER": "int"}
 
 
+def _blank_item(found):
+    fields = (f"'{name}', cast(null as {type_})" for name, type_ in re.findall(r"(\w+): (\w+)", found[1]))
+    return f"named_struct({', '.join(fields)})"
+
+
 class UnityCatalog:
     def __init__(self, name, user, folder=None):
         self.name, self.user, self.folder = name, user, folder
@@ -134,9 +139,7 @@ class UnityCatalog:
 
     def _duck(self, sql):
         sql = re.sub(r"unix_timestamp\(current_timestamp\(\)\)", "unix_seconds(current_timestamp())", sql)
-        sql = re.sub(
-            r"explode\(from_json\(.*?\)\)", "named_struct('rule', '', 'action', '', 'violations', 0)", sql
-        )
+        sql = re.sub(r"explode\(from_json\(\w+, 'array<struct<(.*?)>>'\)\)", _blank_item, sql)
         try:
             with self._lock:
                 sql = sqlglot.transpile(sql, "databricks", "duckdb")[0]

@@ -12,7 +12,7 @@ from lakemill.seeds.records import Selection
 from lakemill.seeds.sync import refresh_plans
 from lakemill.seeds.sync.stamps import TAG
 from lakemill.warehouse import connect
-from lakemill.warehouse.lease import domain_leases
+from lakemill.warehouse.lease import domain_leases, holding
 
 Status = Literal["built", "unchanged", "failed", "held", "skipped"]
 HELD = " was not published: it would lose "
@@ -69,8 +69,7 @@ def build(
                 "{accept_change: true}",
             ] * accept
             with domain_leases(project, "build", (model.partition("__")[0] for model in layers)) as locks:
-                holder = next((held.holder for held in locks.values()), "")
-                settings = {"LAKEMILL_RUN_ID": run_id, "LAKEMILL_LOCK_HOLDER": holder}
+                settings = {"LAKEMILL_RUN_ID": run_id, **holding(locks)}
                 results = run_nodes(project, selection, command, settings, show)
             results = _with_reasons(project, selection, run_id, results)
             if settled:

@@ -13,6 +13,7 @@ from lakemill.pipeline.build.dbt import NodeResult, invoke, plain_error
 from lakemill.pipeline.build.selectors import selectors
 from lakemill.project import Project
 from lakemill.seeds.records import Selection
+from lakemill.warehouse.lease import domain_leases, holding
 
 Queries = dict[str, dict[str, Any]]
 
@@ -62,7 +63,8 @@ def rebuild_onward(
 ) -> dict[tuple[str, str], Built]:
     """Build these models, and all that read them, from scratch. Gives each by its schema and table."""
     command = ["run", "--full-refresh", "--select", *(f"{model}+" for model in models)]
-    outcome = invoke(project, selection, command, {"LAKEMILL_RUN_ID": run_id})
+    with domain_leases(project, "build", selection.seeds.domains) as locks:
+        outcome = invoke(project, selection, command, {"LAKEMILL_RUN_ID": run_id, **holding(locks)})
     if outcome.exception:
         raise LakemillError(f"dbt could not start: {plain_error(str(outcome.exception))}")
     found = {}
