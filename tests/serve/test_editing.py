@@ -89,6 +89,13 @@ def test_mistakes_are_placed_in_the_edit_and_stop_all_of_a_save(shop, api):
     assert api.post("/api/check", json={"edits": []}).json()["problems"] == []
 
 
+def test_a_mistake_that_shows_only_against_the_columns_is_placed_too(api):
+    lots = edit(api, "rules", "lots")
+    lots["rows"].append({"table": "lots", "rule": "check", "argument": "lenght(name) > 3"})
+    (problem,) = api.post("/api/check", json={"edits": [lots], "domain": "shop"}).json()["problems"]
+    assert (problem["row"], problem["header"]) == (3, "argument")
+
+
 def test_an_older_mistake_stops_no_save_but_breaking_another_domain_does(shop, api):
     shop.seed("other", marts="mart,kind,expression\nm,from,shop.growers\n", rules="table,rule\nm,nonsense\n")
     lots = edit(api, "rules", "lots")

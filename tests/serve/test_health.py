@@ -72,7 +72,9 @@ def test_each_says_the_same_with_the_reason_and_since_when(troubled):
         assert report[f"shop.{name}"]["problems"][0][1].startswith(first["reason"])
         assert f"shop.{name}: {first['reason']} Since 20" in troubled.summaries[1]
         assert before["started_at"] < first["since"] < last["started_at"], name
-    assert "Ana" in app["odd"]["message"] and app["after_odd"]["problems"][0]["cause"] == "shop.odd"
+    assert (
+        "cast to integer" in app["odd"]["message"] and app["after_odd"]["problems"][0]["cause"] == "shop.odd"
+    )
     assert "--" not in app["lots"]["message"] and "Accept and run" in app["lots"]["message"]
     assert "shop.growers: name: not_null (1)" in troubled.summaries[0]
     assert report["shop.growers"]["warnings"] == {"name: not_null": 1}

@@ -99,6 +99,18 @@ def test_access_rules_hold_on_every_page(hr):
         assert leaks(api, north) == set()
 
 
+def test_an_edit_that_is_not_run_yet_shows_no_column_that_was_made_from_a_hidden_one(hr):
+    hr.write("seeds/access.csv", ACCESS)
+    with client(hr) as api:
+        hr.seed("hr", rules=RULES.replace("iban", "id"), marts=MARTS.replace("p.iban", "p.id"))
+        assert leaks(api) == set()
+        assert api.get("/api/tables/hr/people/rows").json()["rows"][0][:4] == ["1", "***", "30", None]
+        assert "until a run" in api.get("/api/marts/hr/accounts/rows").json()["message"]
+        hr.cli("run", "--select", "hr")
+        api.app.state.context.mirror.expire()
+        assert api.get("/api/marts/hr/accounts/rows").json()["rows"] == [{"id": "1", "account": "1"}]
+
+
 def test_an_editor_cannot_preview_or_edit_a_mask_away(hr):
     hr.write("seeds/access.csv", ACCESS)
     ana = bearer(hr, "ana", "editor")
@@ -144,6 +156,9 @@ def test_a_saved_mask_hides_its_values_until_every_table_and_copy_has_it(hr):
         api.app.state.context.mirror.expire()
         assert api.get("/api/marts/hr/accounts/rows").json()["rows"] == [{"id": "1", "account": "****"}]
         assert api.get("/api/tables/hr/by_hand/rows").json()["rows"] == [["****"]]
+
+        hr.seed("hr", rules=RULES + "people,iban,hash,\n")
+        assert api.get("/api/tables/hr/people/rows").json()["rows"][0][:3] == ["1", "(hidden)", "30"]
 
 
 def test_roles_are_given_by_domain_and_outlast_a_new_token(hr):

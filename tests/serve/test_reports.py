@@ -6,13 +6,13 @@ import random
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-import fsspec
 import pyarrow.parquet as pq
 import pytest
 
 from lakemill.warehouse import connect, ops
 from tests.serve.shop import client
 from tests.support.lake import Lake
+from tests.support.stores import BUCKET, s3
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 ROWS = 120_000
@@ -160,12 +160,13 @@ def test_broken_seeds_stop_no_answers(plant, api):
     assert status == 200
 
 
-def test_a_copy_in_a_bucket_is_served_and_followed(lake, request):
-    request.addfinalizer(lambda: fsspec.filesystem("memory").rm("/served", recursive=True))
-    lake.write("seeds/connections.csv", "connection,kind,location\nbucket,files,memory://served\n")
+def test_a_copy_in_a_bucket_is_served_and_followed(lake, tmp_path, monkeypatch):
+    lake.write("seeds/connections.csv", f"connection,kind,location\nbucket,files,s3://{BUCKET}/served\n")
     marts = "mart,kind,expression,options\nflat,from,t,publish=parquet:bucket\n"
     lake.seed("plant", tables="table,connection,object\nt,bucket,t.csv\n", marts=marts)
-    with client(lake) as api:
+    with s3(tmp_path) as store, client(lake) as api:
+        for name, value in store.secrets.items():
+            monkeypatch.setenv(f"SOURCES__BUCKET__{name.upper()}", value)
         assert api.get("/api/marts/plant/flat/rows").status_code == 404
         for count in (3, 5):
             publish(lake, flat=f"select i as id from range({count}) as numbers(i)")

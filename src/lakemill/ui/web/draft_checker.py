@@ -13,6 +13,8 @@ from lakemill.seeds import SeedProblems, read_seeds
 from lakemill.seeds.access import read_access
 from lakemill.seeds.assets import read_assets
 from lakemill.seeds.models import model_files, suite_files
+from lakemill.seeds.plans.checking import checked_compiler
+from lakemill.seeds.plans.sources import sources_file
 from lakemill.seeds.reading import domain_names
 from lakemill.seeds.records import Problem, Seeds
 from lakemill.seeds.sheet import read_sheet
@@ -118,10 +120,14 @@ class DraftChecker:
 
     def _follow_project(self) -> None:
         root, domains = self.project.root, domain_names(self.project)
-        paths = [*self.project.seeds.glob("*.csv"), *(root / "macros").rglob("catalogue.toml")]
+        paths = [
+            *self.project.seeds.glob("*.csv"),
+            *(path for path in (root / "macros").rglob("*.*") if path.is_file()),
+        ]
         for domain in domains:
             paths += [path for path in (self.project.seeds / domain).iterdir() if path.is_file()]
             paths += [root / file for file, is_generated in model_files(root, domain) if not is_generated]
+            paths += filter(Path.exists, [root / sources_file(domain)])
             paths += [root / file for file, _ in suite_files(root, domain)]
         wanted = {path.relative_to(root).as_posix(): file_stamp(path) for path in paths}
         if self._state != (wanted, domains):
@@ -144,6 +150,7 @@ def _problems(project: Project, domains: Sequence[str] | None) -> tuple[Seeds | 
     try:
         seeds = read_seeds(project, None if domains is None else [name for name in domains if name in known])
         read_access(project, seeds)
+        checked_compiler(project, seeds, None)
     except SeedProblems as error:
         problems += error.problems
     try:

@@ -60,7 +60,9 @@ class Viewer:
             return warehouse.rows(sql, [*model.split("__", 1), location])[0]["last"] or LONG_AGO
 
         at = (
-            self._ask(("published", location), published_at) if self.protection.follows_masks(model) else None
+            self._ask(("published", location), published_at)
+            if self.protection.depends_on_time(model)
+            else None
         )
         return self.protection.view(model, at)
 
