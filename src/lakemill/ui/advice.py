@@ -4,7 +4,7 @@ import re
 
 from lakemill.project import Project
 
-_SHRINK = r"`?(?:lakemill run )?--accept-shrink(?: --select \w+(?:\.\w+)?)?`?"
+_SHRINK = r"`?(?:lakemill run )?--accept-(?:shrink|change)(?: --select \w+(?:\.\w+)?)?`?"
 _SHARED = "(connections|blueprints|assets|access)"
 REWORDINGS = [
     (rf"run (?:it )?(?:again )?(?:with )?{_SHRINK}", 'choose "Accept and run" in the app'),
