@@ -13,7 +13,7 @@ from lakemill.seeds.reading import domain_names
 
 STORES = ("spool", "archive", "documents", "unswept")
 DEFINITIONS = ("seeds", "models", "macros", "expectations", "migrations", "assets")
-SETTINGS = ("dbt_project.yml", "packages.yml", "deploy.toml")
+SETTINGS = ("dbt_project.yml", "packages.yml", "selectors.yml", ".dbtignore", "deploy.toml")
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 Files = dict[str, dict[str, Any]]
