@@ -309,6 +309,16 @@ def test_a_renamed_column_stops_its_table_until_the_seeds_name_it(lake, erp):
     lake.cli("ingest", "--accept-shrink")
 
 
+def test_a_file_that_is_exported_again_under_a_new_heading_stays_once(drop):
+    drop.reads(options="missing=keep")
+    drop.lake.seed("d", columns="table,column,source_column,formerly\nt,v,value,v\n")
+    drop.put("a.csv", csv([1]))
+    drop.put("b.csv", csv([2]))
+    drop.ids()
+    drop.put("b.csv", "id,value\n2,x\n3,x\n")
+    assert drop.ids() == drop.ids("--reload") == [1, 2, 3]
+
+
 def test_files_may_have_either_name_of_a_column(drop):
     drop.reads(load="full", keys="id")
     drop.put("a.csv", csv([1]))

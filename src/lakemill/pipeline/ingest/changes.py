@@ -186,31 +186,37 @@ class Changes:
         return found
 
     @cached_property
-    def _compared(self) -> dict[str, tuple[str, set[str | None]]]:
+    def _compared(self) -> dict[str, tuple[str, set[str]]]:
         """SQL for each value that rows are compared by, with its type and its bronze columns.
 
         A row whose value only comes under the column's new name has not changed.
         """
         layout, quote = self.layout, self.warehouse.quote
         entries = [entry for entry in layout.entries if entry.source == self.read.feed.source]
-        groups = {column: [column] for column in layout.types}
+        compared = {quote(column): (type_, {column}) for column, type_ in layout.types.items()}
         for names in self.read.renamed:
-            columns = dict.fromkeys(e.column for name in names for e in _exactly(name, entries) if e.column)
-            # One that the source fills beside the column is another column now.
-            filled = [column for column in columns if column in layout.fills]
-            for type_ in {layout.types[column] for column in columns}:
-                alike = [
-                    c for c in columns if layout.types[c] == type_ and c not in filled[1:] and c in groups
-                ]
-                for column in alike[1:]:
-                    groups[alike[0]] += groups.pop(column)
-        return {
-            f"coalesce({', '.join(map(quote, columns))})" if columns[1:] else quote(column): (
-                layout.types[column],
-                set(columns),
-            )
-            for column, columns in groups.items()
-        }
+            # A former name that the seeds also list by itself is another column now.
+            own = [names[0], *(name for name in names[1:] if not self._is_listed_beside(name, names[0]))]
+            columns = dict.fromkeys(e.column for name in own for e in _exactly(name, entries) if e.column)
+            for type_ in dict.fromkeys(layout.types[column] for column in columns):
+                alike = [c for c in columns if layout.types[c] == type_ and quote(c) in compared]
+                if len(alike) < 2:
+                    continue
+                values = list(map(quote, alike))
+                compared = {sql: about for sql, about in compared.items() if sql not in values}
+                compared[f"coalesce({', '.join(values)})"] = type_, set(alike)
+                # While a row has values under two names, a change of either counts.
+                for count, column in enumerate(alike[1:], 1):
+                    if column in layout.fills:
+                        others = " or ".join(f"{value} is not null" for value in values[:count])
+                        compared[f"case when {others} then {quote(column)} end"] = type_, set()
+        return compared
+
+    def _is_listed_beside(self, former: str, name: str) -> bool:
+        columns = self.read.table.columns
+        return fold(former) != fold(name) and any(
+            fold(c.source_column or c.name) == fold(former) for c in columns
+        )
 
     def _by_message(self) -> str:
         """Retractions count too: one is all that retention leaves of an expired message."""

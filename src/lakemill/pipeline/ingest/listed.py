@@ -69,6 +69,7 @@ def renaming_advice(
     """The cells to fill in if these columns now come as fields that have just appeared. Blank if none has."""
     had = [entry for entry in before if entry.present]
     known = {fold(name) for entry in had for name in (entry.field, entry.name)}
+    known |= set(map(fold, listed_columns(table, feed, frozenset())))
     appeared = [field for field in fields if fold(field) not in known]
     # A file that has lost its header has values for names, and no message may quote those.
     if len(appeared) == len(fields):
