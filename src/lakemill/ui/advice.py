@@ -7,7 +7,7 @@ from lakemill.project import Project
 _SHRINK = r"`?(?:lakemill run )?--accept-(?:shrink|change)(?: --select \w+(?:\.\w+)?)?`?"
 _SHARED = "(connections|blueprints|assets|access)"
 REWORDINGS = [
-    (rf"run (?:it )?(?:again )?(?:with )?{_SHRINK}", 'choose "Accept and run" in the app'),
+    (rf"run (?:it )?(?:again |once )?(?:with )?{_SHRINK}", 'choose "Accept and run" in the app'),
     (_SHRINK, '"Accept and run"'),
     (r" --tables (?=')", " "),
     (r" --(tables|keys|options|connection)\b", r' the field "\1"'),

@@ -58,6 +58,7 @@ def run(project: Project, show: Show, select: list[str], accept_shrink: bool, fo
     ]
     troubles.sort(key=lambda pair: (bool(pair[1].cause), STATES.index(pair[1].state)))
     held = {model for model, word in done.troubled.items() if word == "held"}
+    held |= {model for model, problem in troubles if "--accept-" in problem.detail}
     quoted = {model for model, table in done.health.items() if any(p.detail for p in table.problems)}
     return {
         "ok": done.ok,

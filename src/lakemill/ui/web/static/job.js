@@ -53,7 +53,7 @@ export async function watchRun(job, place) {
   const { troubles, held = [], errors, summary, is_elsewhere } = ended.result;
   const again = async () => watchRun(await post("runs", { select: held, accept_shrink: true }), place);
   const mayAccept = held.length > 0 && held.every((id) => may("editor", id.split(".")[0]));
-  const offer = `If the rows of ${held.join(", ")} are really gone:`;
+  const offer = `If the change in ${held.join(", ")} is right:`;
   fill(
     place,
     h(".row", badge(is_elsewhere ? "started" : ended.status), ended.message),

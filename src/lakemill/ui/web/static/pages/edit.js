@@ -236,7 +236,9 @@ class Editor {
     const { domain, table, about } = this;
     const title = table ? [h("a", { href: link("edit", { domain }) }, domain, " / "), table] : domain || "Shared seeds";
     const discard = () => this.drafts.forEach((draft) => (draft.isDirty || draft.offers.length > 0) && draft.discard());
-    const isHeld = about.problems?.some(({ state, aspect }) => state === "held" && aspect !== "copy");
+    const isHeld = about.problems?.some(
+      ({ state, aspect, detail }) => (state === "held" && aspect !== "copy") || detail.includes("Accept and run"),
+    );
     const accept = () => run([`${domain}.${table}`], () => this.refresh(), true);
     const actions = !this.readOnly && [
       this.isDirty && h("span.badge.warn", "Unsaved changes"),
