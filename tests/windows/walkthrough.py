@@ -42,6 +42,15 @@ def example(project):
     assert count(project, versions) == 2
 
 
+def checkout(project):
+    """Git on Windows gives text files its own line ends, which must make no plan stale."""
+    for folder in ("seeds", "models", "macros", "expectations"):
+        for file in filter(Path.is_file, (project / folder).rglob("*")):
+            file.write_bytes(file.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+    call(project, "sync", "--check")
+    assert " built " not in call(project, "run", "--select", "laboratory")
+
+
 def check(project):
     """A seed as Excel saves it: Windows-1252, with its line ends."""
     text = (project / RULES).read_text("utf-8-sig")
@@ -130,7 +139,7 @@ def main():
     os.environ.pop("LAKEMILL_TARGET", None)
     with tempfile.TemporaryDirectory() as folder:
         project = Path(folder, "Jörg's lake")
-        for step in (example, check, serve, erase):
+        for step in (example, checkout, check, serve, erase):
             step(project)
             print(f"{step.__name__}: passed", flush=True)
 
