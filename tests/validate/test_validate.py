@@ -321,6 +321,54 @@ def test_a_check_covers_only_rows_from_after_its_column_came(lake):
     assert "not_null on crop: 1 of 1 rows break it" in lake.cli("validate", expect=1).output
 
 
+@pytest.mark.parametrize("target", ["local", "dev"], ids=["duckdb", "databricks on sail"])
+def test_a_run_tests_only_the_written_keys_for_uniqueness(lake, target):
+    def add(id_, load, build=None, wrote_from=None):
+        execute(lake, f"insert into s_silver.new values ({id_}, 'a', {load * 2**36})")
+        if build:
+            row = {"domain": "s", "table_name": "new", "build": build, "status": "built"}
+            state = {"built_at": datetime.now(UTC), "state": json.dumps({"wrote_from": wrote_from})}
+            with connect(lake.project) as warehouse:
+                warehouse.insert("ops", "builds", [row | state])
+
+    def unique(skip_unchanged=True):
+        (table,) = validate(lake.project, select_tables(lake.project), "run", skip_unchanged=skip_unchanged)
+        return table.results[-1].message.partition(" break")[0] or "passed"
+
+    lake.project = Project(lake.root, target)
+    with nullcontext() if target == "local" else databricks_on_sail(lake.root / "sail"):
+        prepare(lake, [], "new,db,t,id|crop,")
+        with connect(lake.project) as warehouse:
+            warehouse.create("s_silver", "new", {"id": "integer", "crop": "text", "_row": "integer"})
+        add(1, load=1, build=1)
+        assert unique() == "passed"
+        # No build wrote this repeat, so only a full validation reads it. A run then does not forget it.
+        add(1, load=1)
+        add(2, load=2, build=2, wrote_from=2)
+        assert [unique(), unique(skip_unchanged=False), unique()] == ["passed", "2 of 3 rows", "2 of 3 rows"]
+        execute(lake, "delete from s_silver.new where id = 1")
+        assert unique() == "passed"
+        add(2, load=3, build=3, wrote_from=3)
+        add(4, load=4, build=4, wrote_from=4)
+        assert unique() == "2 of 3 rows"
+
+
+def test_a_build_records_the_oldest_load_that_it_writes(lake):
+    lake.write("seeds/connections.csv", "connection,kind,location,options\nin,files,in,settle=0s\n")
+    lake.seed("s", tables="table,connection,object,keys,load,history\nlots,in,*.csv,id,incremental,scd1\n")
+    # The last edit brings back a row of the first load.
+    for name, rows in (("1", "1,5\n2,5\n"), ("2", "1,6\n3,6\n"), ("2", "3,6\n")):
+        lake.write(f"in/{name}.csv", f"id,kg\n{rows}")
+        lake.cli("run")
+    assert lake.rows("select kg from s_silver.lots where id = 1") == [("5",)]
+    assert lake.rows("select state ->> 'wrote_from' from ops.builds order by build") == [
+        (None,),
+        ("2",),
+        ("1",),
+    ]
+    assert lake.rows("select distinct build from ops.validations order by 1") == [(1,), (2,), (3,)]
+
+
 def test_an_unbuilt_table_and_an_unreadable_suite_are_errors(lake):
     prepare(lake, [], "lots,db,t,id,\nlater,db,t,id,")
     lake.write("expectations/s/lots.extra.yml", "expectations:\n  - column: id\n")

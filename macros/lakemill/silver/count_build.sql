@@ -23,6 +23,7 @@
     {% set elsewhere = {} if since is none else lakemill.untouched_counts(plan, judged) %}
     {% set live = 'live + kept_current + kept_unpublished' if 'kept_current' in elsewhere else 'live' %}
     {% set counts_losses = plan.layer == 'silver' and plan.is_there and not plan.state.built.get('is_writing') %}
+    {% set is_increment = plan.layer == 'silver' and since is not none and not plan.is_rebuild %}
     {% set checks_violations = 'ids' in plan and plan.watched_flags %}
     {% if checks_violations %}
         {% do conditions.append(['violations_due', lakemill.is_violation(plan)]) %}
@@ -54,6 +55,11 @@ from (
     {%- if counts_losses %}
 cross join ({{ lakemill.losses_query(plan, judged, published.query) }}) as losses
     {%- endif %}
+    {%- if is_increment %}
+cross join (
+    select floor(min(_row) / 68719476736) as wrote_from from ({{ published.query }}) as written{{ ' where _is_current' if plan.has_history }}
+) as oldest
+    {%- endif %}
     {%- if plan.table_checks %}
 cross join ({{ lakemill.table_checks_query(plan, published.query ~ ('' if since is none else '\nunion all\nselect ' ~ published.names | join(', ')
     ~ ' from ' ~ plan.relation ~ ' anti join ' ~ judged ~ ' using (_row)')) }}) as table_checks
@@ -61,6 +67,8 @@ cross join ({{ lakemill.table_checks_query(plan, published.query ~ ('' if since 
     {% endset %}
     {% set row = lakemill.fetch_row(query ~ lakemill.with_lock(plan)) %}
     {% do lakemill.require_lock(plan, row) %}
+    {# The oldest load among the current rows that it writes. Validation reads the keys from there on. #}
+    {% do plan.update({'wrote_from': plan.state.load + 1 if row.wrote_from is none else row.wrote_from | int}) if is_increment %}
     {% do plan.update({'first_row': (row.first_row or 0) | int}) %}
 
     {% set rules = [{'rule': 'duplicate_key', 'action': 'quarantine', 'violations': row.conflicts | int}] if row.conflicts else [] %}

@@ -81,6 +81,7 @@ values (
         'has_quarantine': 'flags' in plan,
         'masked': plan.masks | map(attribute='column') | unique | list,
         'late': plan.exempt or {},
+        'wrote_from': plan.get('wrote_from'),
         'counts': plan.counts or {},
         'notes': plan.notes,
         'view': plan.view or '',

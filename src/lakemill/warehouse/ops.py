@@ -157,6 +157,7 @@ TABLES = {
             "observed": "text",
             "message": "text",
             "fingerprint": "text",
+            "build": "integer",
         },
         about="table",
         time="validated_at",

@@ -39,12 +39,14 @@ def validate(
             with warnings.catch_warnings(action="ignore"):
                 from lakemill.pipeline.validate.running import Context, run_plans
 
-            found = run_plans(Context(project, warehouse, selection.seeds, past, now, accept_change), due)
+            found = run_plans(
+                Context(project, warehouse, selection.seeds, past, now, accept_change, skip_unchanged), due
+            )
         done = [
             Validated(*name, tuple(found.get(name, ())), skipped=name not in found)
             for plan in planned
             if found.get(name := (plan.domain, plan.name)) != []
         ]
-        prints = {(plan.domain, plan.name): past.fingerprint(plan) for plan in planned}
-        history.record(warehouse, done, prints, run_id, now)
+        marks = {(plan.domain, plan.name): past.marks(plan) for plan in planned}
+        history.record(warehouse, done, marks, run_id, now)
     return done

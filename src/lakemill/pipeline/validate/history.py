@@ -22,8 +22,8 @@ Key = tuple[str, str]
 class History:
     last: Mapping[Key, list[dict[str, Any]]]
     """The results of each table's latest validation."""
-    builds: Mapping[Key, str]
-    """Each table's latest build that had work."""
+    builds: Mapping[Key, tuple[str, int | None]]
+    """Each table's latest build that had work, and the number of the one that readers see."""
     counts: Mapping[Key, Mapping[int, list[dict[str, Any]]]]
     """The results of each table's `row_count_change` rules by time, since they last all passed."""
     release: str
@@ -47,6 +47,14 @@ class History:
             (row["outcome"], row["detail"]) == ("passed", fingerprint) for row in last or ()
         )
 
+    def marks(self, plan: Plan) -> tuple[str, int | None]:
+        """The `fingerprint` and `build` to record with its results."""
+        return self.fingerprint(plan), self.builds.get((plan.domain, plan.name), ("", None))[1]
+
+    def key_passed(self, plan: Plan) -> bool:
+        last = self.last.get((plan.domain, plan.name), ())
+        return {row["outcome"] for row in last if row["rule"] == "key"} == {"passed"}
+
     def baseline(self, plan: Plan, rule: str) -> int | None:
         """The last row count that this `row_count_change` passed.
 
@@ -69,14 +77,14 @@ def read(warehouse: Warehouse, domains: Sequence[str]) -> History:
     """In one statement, unless something has to be made first."""
     chosen = f"domain in ({', '.join(map(warehouse.literal, domains))})"
     query = f"""
-        select 'result' as kind, domain, table_name, rule, outcome, observed, fingerprint as detail
+        select 'result' as kind, domain, table_name, rule, outcome, observed, fingerprint as detail, build
         from (
             select *, max(validated_at) over (partition by domain, table_name) as latest
             from ops.validations where {chosen}
         ) as results where validated_at = latest
         union all
         select 'count', domain, table_name, rule, outcome, observed,
-            cast({warehouse.sql_micros("validated_at")} as string)
+            cast({warehouse.sql_micros("validated_at")} as string), build
         from (
             select *, max(case when faults = 0 then validated_at end) over (partition by domain, table_name)
                 as passed_at
@@ -88,10 +96,11 @@ def read(warehouse: Warehouse, domains: Sequence[str]) -> History:
         ) as dated where passed_at is null or validated_at >= passed_at
         union all
         select 'build', domain, table_name, '', '', '',
-            concat(cast(count(*) as string), ' ', cast(max(built_at) as string))
+            concat(cast(count(*) as string), ' ', cast(max(built_at) as string)),
+            max(case when status = 'built' then build end)
         from ops.builds where {chosen} group by domain, table_name
         union all
-        select 'newer', '', '', '', '', '', '' from ops.format where version > {ops.FORMAT}
+        select 'newer', '', '', '', '', '', '', version from ops.format where version > {ops.FORMAT}
     """
     try:
         rows = warehouse.rows(query)
@@ -107,7 +116,7 @@ def read(warehouse: Warehouse, domains: Sequence[str]) -> History:
         if row["kind"] == "newer":
             ops.known_format(warehouse)
         elif row["kind"] == "build":
-            builds[key] = row["detail"]
+            builds[key] = (row["detail"], row["build"])
         elif row["kind"] == "count":
             counts.setdefault(key, {}).setdefault(int(row["detail"]), []).append(row)
         else:
@@ -118,7 +127,7 @@ def read(warehouse: Warehouse, domains: Sequence[str]) -> History:
 def record(
     warehouse: Warehouse,
     tables: Sequence[Validated],
-    fingerprints: Mapping[Key, str],
+    marks: Mapping[Key, tuple[str, int | None]],
     run_id: str,
     now: datetime,
 ) -> None:
@@ -126,7 +135,7 @@ def record(
     for table in tables:
         for r in table.results:
             found = (r.suite, r.rule, r.expectation, r.column, r.action, r.outcome, r.observed, r.message)
-            values = (table.domain, table.table, run_id, now, *found, fingerprints[table.domain, table.table])
+            values = (table.domain, table.table, run_id, now, *found, *marks[table.domain, table.table])
             rows.append(dict(zip(ops.TABLES["validations"].columns, values, strict=True)))
         # A table's results go in one statement, so that a crash cannot leave only those that passed.
         if len(rows) >= ROWS_A_STATEMENT or table is tables[-1]:

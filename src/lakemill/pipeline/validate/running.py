@@ -35,6 +35,7 @@ class Context:
     past: History
     now: datetime
     accept_change: bool
+    skip_unchanged: bool
 
 
 @dataclass
@@ -54,6 +55,10 @@ class _Check:
         listed = kwargs.get("column_list") if "table" not in self.expectation["type"] else None
         named = [kwargs[key] for key in ("column", "column_A", "column_B") if key in kwargs]
         return [str(name) for name in named + (listed if isinstance(listed, list) else [])]
+
+    @property
+    def is_unique_key(self) -> bool:
+        return self.rule == "key" and self.expectation["type"].endswith("unique")
 
     def parameter(self, argument: str) -> str:
         return str(self.expectation["kwargs"][argument]["$PARAMETER"])
@@ -110,13 +115,15 @@ class _Table:
                 self.by_condition.setdefault(condition, []).append(check)
 
     def batches(self) -> Iterator[tuple[Rows, list[_Check]]]:
+        return ((self._rows(condition), checks) for condition, checks in self.by_condition.items())
+
+    def _rows(self, condition: str = "") -> Rows:
         plan, warehouse = self.plan, self.context.warehouse
         is_scd2 = isinstance(plan.table, Table) and plan.table.history == "scd2"
         # Databricks reads `from t where (name)` as a table aliased "where", with a list of columns.
         query = f"select * from {warehouse.table(plan.schema, plan.name)} where 1 = 1"
         query += " and _is_current" * is_scd2
-        for condition, checks in self.by_condition.items():
-            yield Rows(query + f" and ({condition})" * bool(condition), self.types, plan.schema), checks
+        return Rows(query + f" and ({condition})" * bool(condition), self.types, plan.schema)
 
     def results(self, evaluator: Evaluator) -> list[Result]:
         plan = self.plan
@@ -128,6 +135,9 @@ class _Table:
         for rows, checks in self.batches():
             verdicts = evaluator.evaluate(rows, [check.expectation for check in checks], self.parameters)
             for check, verdict in zip(checks, verdicts, strict=True):
+                if check.is_unique_key and verdict.outcome != "passed" and rows != self._rows():
+                    # Its counts are then those of the whole table.
+                    (verdict,) = evaluator.evaluate(self._rows(), [check.expectation], {})
                 check.verdict = self._reconsidered(check, verdict) if verdict.outcome == "failed" else verdict
         unreadable = [(file, why) for file, why in plan.suites.items() if isinstance(why, str)]
         return [check.result() for check in self.checks] + [
@@ -142,9 +152,21 @@ class _Table:
             except CellError as error:
                 raise LakemillError(f"when: {error}") from None
             return condition.sql[self.context.warehouse.traits.dialect]
+        if check.is_unique_key:
+            return self._written_keys(check.columns)
         entry = self.context.seeds.catalogue.get(check.rule)
         is_restated = entry is not None and entry.stage == "check"
         return self.builds.late.get(check.columns[0], "") if is_restated and check.columns else ""
+
+    def _written_keys(self, keys: Sequence[str]) -> str:
+        """Of a key that was unique, a repeat must involve a row that was written since."""
+        context, first = self.context, self.builds.first_new_row
+        if first is None or not (context.skip_unchanged and context.past.key_passed(self.plan)):
+            return ""
+        written = f"from ({self._rows().query} and _row >= {first}) as written"
+        return " and ".join(
+            f"{key} in (select {key} {written})" for key in map(context.warehouse.quote, keys)
+        )
 
     def _bounds(self, check: _Check) -> dict[str, Any]:
         context, expectation, plan = self.context, check.expectation, self.plan
