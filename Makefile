@@ -5,7 +5,7 @@ PIP := $(if $(shell command -v uv),uv pip install --compile-bytecode --python .v
 INSTALL := $(PIP) --quiet --constraint requirements.lock --editable
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run setup test test-windows lint lint-sql bench data lock
+.PHONY: run setup test other-dbts test-windows lint lint-sql bench data lock
 
 # `make run SELECT=shipping` takes one domain.
 run: data
@@ -13,8 +13,22 @@ run: data
 
 setup: .venv/.dev
 
-test: setup
+test: setup $(if $(shell command -v uv),other-dbts)
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+# The tests also run dbt 1.12 and dbt 2. These are their last versions that install with no download of their own.
+other-dbts: .venv-dbt1.12/.installed .venv-dbt2/.installed
+
+.venv-dbt1.12/.installed: pyproject.toml
+	uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	printf 'dbt-core==1.12.0\ndbt-core-experimental-parser==2.0.0a4\nduckdb==2.0.1\n' > $(@D)/wanted.txt
+	uv pip install --quiet --python $(@D) --overrides $(@D)/wanted.txt --editable .
+	@touch $@
+
+.venv-dbt2/.installed:
+	uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	uv pip install --quiet --python $(@D) dbt-core==2.0.0a4
+	@touch $@
 
 # An analyst's day on Windows' Python, under Wine. The script names what it needs.
 test-windows: .venv/.run

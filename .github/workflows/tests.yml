@@ -12,11 +12,17 @@ jobs:
   test:
     runs-on: ubuntu-latest
     # .ci/run installs Debian's servers and browser.
-    container: python:3.11-bookworm
+    container:
+      image: python:3.11-bookworm
+      # dbt 2 is tested in a network namespace of its own.
+      options: --cap-add SYS_ADMIN
     timeout-minutes: 40
     steps:
+      - run: git config --global safe.directory '*'
       - uses: actions/checkout@v4
         with:
+          # A test upgrades from the last release.
+          fetch-depth: 0
           persist-credentials: false
       - run: .ci/run
 

@@ -46,7 +46,7 @@
     {% set sides = [] %}
     {% for side in [column, rule.others[0]] %}
         {% set type = 'timestamptz' if 'timestamptz' in [column.type, rule.others[0].type] else side.type %}
-        {% do sides.append(lakemill.time_to_time(lakemill.quote_name(side.name), side.type, type, rule.timezone)) %}
+        {% do sides.append(lakemill.time_to_time(side.sql or lakemill.quote_name(side.name), side.type, type, rule.timezone)) %}
     {% endfor %}
     {% do return(sides | join(' ' ~ rule.argument ~ ' ')) %}
 {% endmacro %}

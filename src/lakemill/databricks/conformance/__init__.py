@@ -79,6 +79,7 @@ def _select(
     return (
         f"select {number} as number, place, cast({shown} as {text}) as result, typeof(result) as type"
         f" from (select place, {sql} as result from (select place, {cell} as cell,"
-        f" cast('{LOADED_AT}' as {warehouse.sql_type('timestamptz')}) as _loaded_at"
+        f" cast('{LOADED_AT}' as {warehouse.sql_type('timestamptz')}) as _loaded_at,"
+        f" cast('{LOADED_AT}' as {warehouse.sql_type('timestamptz')}) as loaded"
         f" from (values {values}) as inputs (place, given)) as cells) as results"
     )

@@ -52,12 +52,21 @@ class Case:
         return " ".join([what, *(repr(detail) for detail in details if detail)])
 
     def render(self, macros: SimpleNamespace, catalogue: Mapping[str, Entry]) -> tuple[str, str]:
-        """The SQL over the column `cell`, and its type, through the compiler and then the macros."""
-        cell = macros.quote_name("cell")
+        """The SQL over the column `cell`, and its type."""
+        macro, arguments = self.compiled(catalogue)
+        sql = getattr(macros, macro)(*arguments)["sql"]
+        if self.rule and catalogue[self.rule].stage == "check":
+            return f"coalesce(({sql}), true)", "boolean"
+        return sql, arguments[1].get("gives", self.type)
+
+    def compiled(self, catalogue: Mapping[str, Entry]) -> tuple[str, list[Any]]:
+        """The macro that renders it, and its arguments: a plan, a line of it, and the column's SQL."""
+        feeds = [{"source": "cases", "timezone": self.timezone}]
+        plan = {"timezone": self.timezone, "feeds": feeds, "columns": {}, "domain": "", "own": {}}
         if not self.rule:
-            convert = macros.convert_exactly if self.exact else macros.convert
-            read = read_format(self.format, self.to) if self.format else None
-            return convert(cell, self.type, self.to, read, self.timezone), self.to
+            formats = {"": read_format(self.format, self.to)} if self.format else {}
+            line = {"type": self.type, "gives": self.to, "formats": formats, "is_exact": bool(self.exact)}
+            return "conversion", [plan, line, "cell"]
         place, entry = Place("the case", 1), catalogue[self.rule]
         rule = Rule(place, "cell", self.rule, self.argument, self.value, "quarantine", "", "", "")
         row = Column(place, "cell", "", self.to, "", (), "", "", exact=bool(self.exact))
@@ -65,12 +74,7 @@ class Case:
         columns = {"cell": column, "loaded": Working("loaded", "timestamptz")}
         table = Table("", "cases", (), "", "", (), (), ())
         draft = Draft(table, [], catalogue, lambda name: Shape(name, {}), Findings(), columns)
-        line = line_of(draft, Bound(rule, entry, column)).plan
-        plan = {"timezone": self.timezone, "columns": {"cell": {"sql": cell}}, "domain": "", "own": {}}
-        sql = macros.apply_rule(plan, line)["sql"]
-        if entry.stage == "check":
-            return f"coalesce(({sql}), true)", "boolean"
-        return sql, line.get("gives", self.type)
+        return "apply_rule", [plan, line_of(draft, Bound(rule, entry, column)).plan, "cell"]
 
 
 def value_of(text: str | None, type_: str) -> Any:
