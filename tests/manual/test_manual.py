@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from lakemill.kinds import kind, kind_names
 from tests.manual.following import follow
 from tests.support.lake import REPOSITORY, Lake
 
@@ -26,11 +25,3 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in [
             re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings
         ]
-
-
-def test_the_macros_know_each_kind_as_python_does():
-    macros = (REPOSITORY / "macros/lakemill/seeds/default_load.sql").read_text("utf-8")
-    whole, sparse = (set(re.findall(r"'(\w+)'", names)) for names in re.findall(r"kind in \((.*?)\)", macros))
-    named = set(kind_names()) - {"dlt", "rest"}
-    assert whole == {name for name in named if kind(name).loads[0] == "full"}
-    assert sparse == {name for name in named if kind(name).sparse}

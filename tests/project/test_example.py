@@ -91,7 +91,7 @@ def test_docs_work_with_no_warehouse_and_keep_descriptions_as_text(tmp_path):
     )
     stock = nodes["model.lakehouse.shipping__stock"]
     assert (stock["schema"], stock["alias"], stock["tags"]) == ("shipping_gold", "stock", ["domain_shipping"])
-    assert not list((lake.root / "models").rglob("*.yml"))
+    assert {path.name for path in (lake.root / "models").rglob("*.yml")} == {"_seeds.yml"}
     assert lake.rows("show all tables") == []
 
 

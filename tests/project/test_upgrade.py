@@ -13,7 +13,7 @@ from tests.support.lake import REPOSITORY, Lake
 from tests.support.needs import missing
 
 RELEASE = "f30df22"
-ERASED = "select count(*) from shipping_bronze.customers where customer_number like '%103'"
+ERASED = "select count(*) from shipping_bronze.customers where customer_no like '%103'"
 OWN_RULE = """
 {% macro check_at_most(column, rule) -%}
     {{ column.sql }} <= {{ typed_literal(rule.argument, column.type, rule) }}

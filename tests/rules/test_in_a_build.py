@@ -130,4 +130,4 @@ def test_with_no_salt_databricks_publishes_nothing(people, tmp_path, monkeypatch
         with connect(Project(people.root, "dev")) as warehouse:
             assert warehouse.tables("hr_silver") == []
     assert output.status != 0
-    assert "hr_rules.csv:2: hash needs a salt" in " ".join(output.output.split())
+    assert "The rule hash needs a salt" in " ".join(output.output.split())

@@ -15,6 +15,8 @@ from tests.support.spark_replay import Replay
 LAYERS = ("silver", "quarantine", "gold")
 # These differ between any two runs, or are each engine's own hash.
 PER_RUN = {"_loaded_at", "_joined"}
+# Its SQL is not compiled, so each engine chooses how wide its sums are.
+BY_HAND = "shipping_gold.stock"
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +49,8 @@ def contents(lake, target):
                     }
                     rows = warehouse.rows(f"select * from {warehouse.table(schema, table)}")
                     types = warehouse.columns(schema, table)
-                    found[f"{schema}.{table} types"] = comparable(types, {})
+                    if f"{schema}.{table}" != BY_HAND:
+                        found[f"{schema}.{table} types"] = comparable(types, {})
                     found[f"{schema}.{table}"] = Counter(comparable(row, times) for row in rows)
         counts = "domain, table_name, reason, rows_read, applied, quarantined, dropped, duplicate, superseded"
         found["builds"] = Counter(

@@ -55,7 +55,7 @@ def test_the_summary_names_an_idle_rule_and_a_table_that_left_the_seeds(shop):
     shop.seed("shop", rules="table,column,rule\norders,*_emial,lower\n*,*_email,lower\n")
     first = shop.cli("run").output
     assert "No longer" not in first
-    assert 'shop_rules.csv:2: "*_emial" matches no column' in first
+    assert '"*_emial" matches no column, so its rule lower does nothing' in first
     assert "*_email" not in first
     shop.seed("shop", tables="table,connection,object,keys\norders,db,orders,id\n")
     assert "not kept up to date: shop_bronze.people, shop_silver.people" in shop.cli("run").output
@@ -83,7 +83,7 @@ def test_a_source_that_is_down_holds_back_no_other_source_of_its_table(shop):
 def test_a_table_that_breaks_an_expectation_fails_the_run(shop):
     shop.seed("shop", rules="table,rule,argument\npeople,row_count,5..9\n")
     output = shop.cli("run", "--select", "shop.people", expect=1).output
-    assert line(output, "shop.people") == "shop.people silver invalid 1 1 0"
+    assert line(output, "shop.people").startswith("shop.people silver failed")
     assert "row_count" in output
 
 

@@ -81,7 +81,7 @@ MISTAKES = [
     ("rules", "orders,customer,matches,a++", "possessive"),
     ("rules", "orders,customer,matches,[a-z&&[^x]]", "&& inside"),
     ("rules", "orders,customer,matches,(a", "not a valid pattern"),
-    ("rules", "orders,customer,regex_replace,(a),$2", "names group 2"),
+    ("rules", "orders,customer,regex_replace,(a),\\2", "names group 2"),
     ("rules", "orders,,check,customer <> ‘x’", "curly quotes"),
     ("rules", "orders,,check,=amount>0", "as a formula does"),
     ("rules", "orders,,check,amount–1 ≥ 0", "Write -."),
@@ -131,7 +131,7 @@ MISTAKES = [
     ("marts", f"{FROM}\nm,column,,o.amount + 1", "needs a name"),
 ]
 RIGHT = [
-    "orders,,check,customer <> 'a^b – c' and (amount > 0 or (order_id & 1) = 0)",
+    "orders,,check,customer <> 'a^b – c' and (amount > 0 or (order_id % 2) = 0)",
     'orders,customer,map,"Korea, Republic of",KR',
     "orders,customer,in_list,'s-Hertogenbosch|Ede",
     "orders,customer,matches,\\p{Greek}\\pL{255}",

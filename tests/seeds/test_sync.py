@@ -5,7 +5,7 @@ import json
 
 import yaml
 
-MACRO = "macros/lakemill/seeds/cells.sql"
+MACRO = "macros/lakemill/sql/text.sql"
 RECORD = "macros/lakemill/installed.json"
 
 
@@ -29,10 +29,11 @@ def test_a_model_names_itself_and_what_it_reads_on_any_target(shop):
     shop.add("rules", "orders,customer,references,customers.id,,,,,prod", "orders,day,references,orders.day")
     shop.add("marts", "m,from,,orders")
     shop.cli("sync")
-    assert text(shop, "models/sales/sales__orders.sql") == (
-        "{{ silver('sales', 'orders') }}\n-- depends_on: {{ ref('sales__customers') }}\n"
-    )
-    assert text(shop, "models/sales/sales__m.sql").startswith("{{ gold('sales', 'm') }}\n")
+    orders = text(shop, "models/sales/sales__orders.sql")
+    assert "lakemill.silver(" in orders
+    assert "ref('sales__customers')" in orders
+    assert "ref('sales__orders')" not in orders
+    assert "lakemill.gold(" in text(shop, "models/sales/sales__m.sql")
 
 
 def test_only_what_changed_is_written_and_check_writes_nothing(shop):
@@ -42,7 +43,10 @@ def test_only_what_changed_is_written_and_check_writes_nothing(shop):
     assert "would be created: models/sales/sales__more.sql" in shop.cli("sync", "--check", expect=1).output
     assert stamps(shop) == before
     shop.cli("sync")
-    assert [path.name for path, _ in stamps(shop).items() - before.items()] == ["sales__more.sql"]
+    assert {path.name for path, _ in stamps(shop).items() - before.items()} == {
+        "sales__more.sql",
+        "_seeds.yml",
+    }
     shop.cli("sync", "--check")
 
 

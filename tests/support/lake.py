@@ -73,7 +73,7 @@ class Lake:
 
     def shell(self, program, *arguments, expect=0, env=None):
         """Run `lakemill`, `dbt` or another installed program as a process of its own."""
-        command = [Path(sys.executable).with_name(program), *arguments]
+        command = [Path(sys.executable).parent / program, *arguments]
         done = subprocess.run(command, cwd=self.root, env=env, text=True, capture_output=True)
         return _checked(Result(done.returncode, done.stdout + done.stderr), expect)
 

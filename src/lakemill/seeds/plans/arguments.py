@@ -99,7 +99,9 @@ def plain_value(cell: str, type_: str, *, must_fit: bool = False) -> str:
         raise CellError(f"a {type_} column takes no value. Declare another type in the columns seed.")
     whole, _, fraction = (number := plain_number(cell)).lstrip("-").partition(".")
     precision, scale = _size(type_)
-    is_too_large = len(whole.lstrip("0")) > precision - scale or (type_ == "integer" and int(whole) >= 2**63)
+    is_too_large = len(whole.lstrip("0")) > precision - scale or (
+        type_ == "integer" and not -(2**63) <= Decimal(number) < 2**63
+    )
     if must_fit and type_ != "double" and (len(fraction) > scale or is_too_large):
         raise CellError(
             f'"{cell}" does not fit the type {type_}. Change it, or the type in the columns seed.'

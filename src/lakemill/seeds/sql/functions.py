@@ -125,6 +125,13 @@ SCALARS: dict[str, list[Function]] = {
         "try(make_date({0}, {1}, {2}))",
         "try_cast(concat(lpad(cast({0} as string), 4, '0'), '-', {1}, '-', {2}) as date)",
     ),
+    **_one(
+        "string_split str_split",
+        "tt",
+        "list",
+        "case when {1} <> '' then string_split({0}, {1}) end",
+        r"split({0}, concat('\\Q', nullif({1}, ''), '\\E'))",
+    ),
     **_whole("array_length size cardinality", "l", "len({0})", "size({0})"),
     **_one("array_contains list_contains", "lt", "boolean", "array_contains({0}, {1})"),
     **_one("array_to_string array_join", "lt", "text", "array_to_string({0}, {1})", "array_join({0}, {1})"),
