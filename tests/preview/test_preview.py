@@ -92,7 +92,7 @@ def test_samples_say_why_and_what_changes(previewed):
 def test_a_build_that_would_fail_is_named(previewed):
     text, _, after = previewed
     assert "d.idle would fail" in text
-    assert "d.numbers would fail: Conversion Error" in text
+    assert re.search("d.numbers would fail: .*A value cannot be cast to integer", text)
     assert after.built["idle"].status == after.built["numbers"].status == "failed"
 
 

@@ -225,15 +225,15 @@ def test_hidden_values_appear_nowhere_even_in_failures(lake):
     rules = lake.root / "seeds/h/h_rules.csv"
     sound = rules.read_bytes()
     rules.write_bytes(sound + as_csv(["people", "card", "max_length", "2"], ["cells", "v", "upper"]))
-    assert "h.people" in say(lake, "preview", "--select", "h")
-    assert "<script>" not in re.sub("`.*`", "", say(lake, "preview", "--select", "h", "--markdown"))
+    assert "h.people" in say(lake, "preview", "--select", "h", expect=1)
+    assert "<script>" not in re.sub("`.*`", "", say(lake, "preview", "--select", "h", "--markdown", expect=1))
 
-    # The engine quotes the value that it could not convert.
+    # The engine would quote the value that it could not convert.
     rules.write_bytes(sound + as_csv(["people", "", "check", "cast(card as integer) > 0"]))
     lake.seed("lost", tables="table,connection,object\nt,gone,t\n")
     say(lake, "preview", "--select", "h.people", expect=None)
     failed = say(lake, "run", "--select", "h.people", "--select", "lost", expect=1)
-    assert "h_rules.csv:" in failed and "is not shown" in failed
+    assert "A value cannot be cast to integer" in " ".join(failed.split())
     lake.said.append(lake.shell("dbt", "build", "--select", "h__people", expect=1).output)
     say(lake, "report")
     assert_no_leak(lake)

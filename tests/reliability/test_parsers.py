@@ -11,6 +11,7 @@ from lakemill.databricks.migrate.splitter import split
 from lakemill.errors import UsageError
 from lakemill.seeds import cells, formats, options, publishing
 from lakemill.seeds.quartz import quartz
+from lakemill.warehouse.traits import DATABRICKS, DUCKDB
 from lakemill_sources.cdc_files.framing import Framing
 from lakemill_sources.contract import SourceError
 from lakemill_sources.files.layout import Unreadable
@@ -20,8 +21,8 @@ from tests.sources.files.reading import read
 
 CELL_PARSERS = {
     "active": lambda cell: cells.active(cell, "dev"),
-    "date format": lambda cell: formats.check_format(cell, "date"),
-    "number format": lambda cell: formats.check_format(cell, "double"),
+    "date format": lambda cell: formats.read_format(cell, "date"),
+    "number format": lambda cell: formats.read_format(cell, "double"),
     "destinations": publishing.read_destinations,
     "time zone": options.timezone,
 }
@@ -46,7 +47,7 @@ def test_a_schedule_that_is_taken_has_a_next_time():
             attempt(quartz, cell, refusal=UsageError)
 
 
-@pytest.mark.parametrize("engine", ["duckdb", "databricks"])
+@pytest.mark.parametrize("engine", [DUCKDB, DATABRICKS], ids=lambda engine: engine.dialect)
 def test_migration_scripts(engine):
     words = (
         "begin",
@@ -66,7 +67,7 @@ def test_migration_scripts(engine):
         "${x}",
     )
     words += ("create procedure p() ", "atomic", "a:", "case", "if", "0x", "1e", "x'", "e'")
-    for text in texts(engine, words, 2000, 10):
+    for text in texts(engine.dialect, words, 2000, 10):
         found = attempt(split, SimpleNamespace(text=text, file="V1__x.sql"), engine, refusal=UsageError)
         at = 0
         for statement in found[0] if found else ():

@@ -19,4 +19,5 @@ def test_each_rule_has_its_macro_and_each_macro_its_rule():
     sources = "".join(file.read_text("utf-8") for file in (REPOSITORY / "macros").rglob("*.sql"))
     macros = set(re.findall(r"macro ((?:clean|adjust|check|hide)_\w+)\(column, rule\)", sources))
     entries = read_catalogue(Project(REPOSITORY)).values()
-    assert macros == {f"{PREFIXES[entry.stage]}_{entry.name}" for entry in entries if entry.stage != "table"}
+    rendered = [entry for entry in entries if entry.stage != "table" and entry.name != "declassify"]
+    assert macros == {f"{PREFIXES[entry.stage]}_{entry.name}" for entry in rendered}

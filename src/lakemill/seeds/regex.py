@@ -61,23 +61,24 @@ def replacement_parts(replacement: str, groups: int) -> list[str | int]:
 
 def _respelled(pattern: str, *, java: bool) -> str:
     start = re.match(r"\(\?([ims]+)\)", pattern)
-    flags, in_class, previous, written = start[1] if start else "", False, "", []
+    flags, in_class, is_first, written = start[1] if start else "", False, False, []
     operators = {"{": r"\{", "}": r"\}", "]": r"\]"}
     if java:
         operators |= {"(?i:": "(?iu:"} | ({} if "s" in flags else {".": r"[^\n]"})
         operators |= {"^": r"(?<![^\n])"} if "m" in flags else {"$": r"\z"}
     for token in _TOKEN.findall(pattern[start.end() if start else 0 :]):
+        opens = not in_class and token in ("[", "[^")
         if token[0] == "\\":
             written.append(_respelled_escape(token, java=java, in_class=in_class))
         elif token.startswith("[:"):
             written.append(_NAMED_CLASSES[token[2:-2]])
         elif in_class:
-            in_class = token != "]" or previous in ("[", "[^")
+            in_class = token != "]" or is_first
             written.append(re.sub(r"([\[\]&])", r"\\\1", token) if in_class else token)
         else:
             in_class = token[0] == "["
             written.append("(" if token.endswith(">") and len(token) > 1 else operators.get(token, token))
-        previous = token
+        is_first = opens
     flags = flags.replace("i", "iu").replace("m", "md") if java else flags
     return (f"(?{flags})" if flags else "") + "".join(written)
 
@@ -121,10 +122,11 @@ class _Repeats:
 @lru_cache(maxsize=4096)
 def group_count(pattern: str) -> int:
     """How many groups the pattern captures. Raises `CellError` unless both engines can read it alike."""
-    python, in_class, previous = [], False, ""
+    python, in_class, is_first, previous = [], False, False, ""
     tokens = _TOKEN.findall(re.sub(r"^\(\?[ims]+\)", "", pattern))
     repeats = _Repeats()
     for token in tokens:
+        opens = not in_class and token in ("[", "[^")
         if token[0] == "\\" and len(token) > 1:
             if in_class and token[1] in "bBAzZ":
                 raise _refuse(f"{token} inside [...]", "Put it outside the brackets.")
@@ -134,7 +136,7 @@ def group_count(pattern: str) -> int:
                 raise _refuse(token, "Write one such as [[:alpha:]], or list the characters.")
             python.append("\\w")
         elif in_class:
-            in_class = token != "]" or previous in ("[", "[^")
+            in_class = token != "]" or is_first
             python.append(token)
             if token == previous == "&":
                 raise _refuse("&& inside [...]", "List the characters, as in [b-df-h].")
@@ -142,7 +144,7 @@ def group_count(pattern: str) -> int:
             python.append(_operator(token))
             repeats.note(token, previous)
             in_class = token[0] == "["
-        previous = token
+        previous, is_first = token, opens
     try:
         with warnings.catch_warnings(action="ignore"):
             groups = re.compile("".join(python)).groups
