@@ -25,7 +25,7 @@ def programs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def loaded(tmp_path_factory):
-    """The example with a rule of its own and text that SQL and Jinja would like to read, loaded and not built."""
+    """The example with a rule of its own and text that SQL and Jinja would like to read. It is not built."""
     folder = tmp_path_factory.mktemp("versions")
     Lake(folder).cli("init", "demo")
     demo = Lake(folder / "demo")

@@ -28,7 +28,8 @@ def made(tmp_path_factory):
     archive = subprocess.run(["git", "archive", RELEASE], cwd=REPOSITORY, capture_output=True)
     if archive.returncode:
         missing(f"the commit {RELEASE}", "git fetch --unshallow")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder / "code", filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as code:
+        code.extractall(folder / "code", filter="data")
     old = {
         **os.environ,
         "PYTHONPATH": os.pathsep.join(str(folder / "code" / p) for p in ("src", "ingestion")),
@@ -54,8 +55,8 @@ def test_a_project_its_warehouse_its_erasure_and_its_backup_go_on(made, tmp_path
 
     said = made.cli("check", expect=2).output
     assert (
-        said
-        == "macros/own/at_most.sql:2: typed_literal is in the package lakemill. Write lakemill.typed_literal(...).\n"
+        said == "macros/own/at_most.sql:2: typed_literal is in the package lakemill. "
+        "Write lakemill.typed_literal(...).\n"
     )
     made.write("macros/own/at_most.sql", OWN_RULE.replace("typed_literal", "lakemill.typed_literal"))
     made.cli("sync")

@@ -137,8 +137,10 @@ def test_a_build_says_what_it_removed_and_a_rule_edit_is_not_held(stages):
 
 def test_each_build_is_tied_to_the_rules_that_it_used(stages):
     used = """
-        select b.build, r.argument, r.is_current from ops.builds as b join ops.rules as r using (domain, table_name)
-        where table_name = 'edited' and b.build >= r.from_build and b.build < coalesce(r.to_build, b.build + 1)
+        select b.build, r.argument, r.is_current
+        from ops.builds as b join ops.rules as r using (domain, table_name)
+        where table_name = 'edited'
+        and b.build >= r.from_build and b.build < coalesce(r.to_build, b.build + 1)
         order by 1
         """
     assert stages[2].rows(used) == [(1, "0", False), (2, "0", False), (3, "3", True)]

@@ -19,7 +19,7 @@ def installed(version):
 
 
 def dbt_2(folder):
-    """A program that starts dbt 2 with no network, on the DuckDB of the Python wheel in place of a download."""
+    """A program that starts dbt 2 with no network, on the DuckDB of the Python wheel."""
     program = installed("2")
     python = Path(sysconfig.get_config_var("LIBDIR"), sysconfig.get_config_var("INSTSONAME"))
     if python.suffix == ".a" or subprocess.run("unshare -rn true", shell=True).returncode:
