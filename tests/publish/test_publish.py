@@ -70,13 +70,14 @@ def built(tmp_path_factory, server):
         tables="table,connection,object,keys\nsales,drop,sales.csv,id\nstores,drop,stores.csv,id\n",
         columns="""
             table,column,type
+            stores,id,integer
             sales,id,integer
             sales,sold_at,timestamptz
             sales,booked,timestamp
             sales,day,date
             sales,amount,"decimal(10,2)"
         """,
-        rules="table,rule,argument\nsales,row_count,1..3\n",
+        rules="table,column,rule,argument,value\nsales,amount,total_matches,stores.id,14\n",
         marts=MARTS,
     )
     lake.first = lake.cli("run").output
@@ -145,7 +146,7 @@ def test_only_changed_or_missing_copies_are_written(lake):
 
 
 def test_a_failed_validation_holds_back_what_reads_the_table(lake):
-    lake.write("drop/sales.csv", SALES + "    4,,,,1.00,x\n")
+    lake.write("drop/sales.csv", SALES + "    4,,,,9.00,x\n")
     lake.write("drop/stores.csv", "id\n1\n2\n")
     output = lake.cli("run", expect=1).output
     assert "through.csv: held: shop.sales did not pass validation" in output
@@ -160,7 +161,7 @@ def test_a_failed_validation_holds_back_what_reads_the_table(lake):
 
 
 def test_a_table_built_since_its_validation_is_validated_first(lake):
-    lake.write("drop/sales.csv", SALES + "    4,,,,1.00,x\n")
+    lake.write("drop/sales.csv", SALES + "    4,,,,9.00,x\n")
     lake.cli("ingest")
     lake.build()
     assert "held: shop.sales did not pass validation" in lake.cli("publish", expect=1).output

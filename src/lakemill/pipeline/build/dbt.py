@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -97,7 +98,7 @@ def plain_error(message: str) -> str:
     while len(kept) > 1 and kept[0].split(" in ")[0].endswith(" Error"):
         del kept[0]
     # dbt 2 puts its headings on the message's own line.
-    return "\n".join(kept).rpartition("Compilation Error: ")[2]
+    return re.split(r"Compilation Error(?: for \S+ from .*?\.sql)?: ", "\n".join(kept))[-1]
 
 
 def _result(unique_id: str, status: str, message: str | None) -> NodeResult:
