@@ -26,6 +26,7 @@ DATABRICKS_TYPES = {
 }
 # Line breaks would be indented; the rest is Jinja, Spark's variables and the connector's parameters.
 _RISKY = re.compile(r"([\x00-\x1f\x7f-\xa0\u2028\u2029]|(?<=[{$])\{|\{(?=[%#])|%(?=[(s]))")
+_RAISED = re.compile(r"then error\('A [^']+'\) end\)")
 _SLOT = re.compile(
     r"(\(|, |\b(?:when|then|else|distinct) )?\{(\d+)\}(?=(\)|,| (?:when|then|else|end|as)\b)?)"
 )
@@ -100,7 +101,11 @@ def made(type_: str, duckdb: str, databricks: str, *parts: Value, rank: int = AT
 
         return _SLOT.sub(fill, template)
 
-    return combined(type_, filled(duckdb, "duckdb"), filled(databricks or duckdb, "databricks"), parts, rank)
+    ours = filled(duckdb, "duckdb")
+    if duckdb.startswith("try("):
+        # DuckDB takes no error() inside try(). An `or_error` around this one still raises it.
+        ours = _RAISED.sub("then null end)", ours)
+    return combined(type_, ours, filled(databricks or duckdb, "databricks"), parts, rank)
 
 
 def joined(type_: str, separator: str, parts: Iterable[Value], rank: int = ATOM) -> Value:
