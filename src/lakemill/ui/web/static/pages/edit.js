@@ -117,6 +117,8 @@ class Editor {
 
   open(tab, row = 0, column = 0) {
     this.tab = tab;
+    // A save may end after its page was left.
+    if (!location.hash.startsWith("#/edit")) return;
     history.replaceState(null, "", link("edit", { domain: this.domain, table: this.table, tab }));
     const draft = this.drafts.find((each) => each.seed === tab);
     this.grid = null;
