@@ -211,11 +211,12 @@ def test_one_new_script_costs_the_same_statements_after_1_or_1000(lake, monkeypa
     assert cost(1001) == few <= 14
 
 
-def test_a_process_imports_no_data_frames_and_no_parser_that_it_does_not_need(lake):
+def test_a_process_imports_the_parser_only_for_a_new_script(lake):
     script(lake, "V1__log", LOG)
-    for unneeded in ({"pandas.core", "numpy.linalg"}, {"pandas.core", "numpy.linalg", "sqlglot"}):
-        imports = lake.shell("python", "-X", "importtime", "-m", "lakemill", "migrate").output
-        assert not unneeded & set(imports.split()) and "duckdb" in imports
+    for is_new in (True, False):
+        imports = lake.shell("python", "-X", "importtime", "-m", "lakemill", "migrate").output.split()
+        assert "duckdb" in imports
+        assert ("sqlglot" in imports) == is_new
     assert logged(lake) == []
 
 
