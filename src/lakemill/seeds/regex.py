@@ -5,6 +5,7 @@ What the two only write differently is respelled, and what one of them lacks is 
 
 import re
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -59,26 +60,32 @@ def replacement_parts(replacement: str, groups: int) -> list[str | int]:
     return [part for part in parts if part != ""]
 
 
+def _tokens(pattern: str) -> Iterator[tuple[str, bool, bool]]:
+    """Each token, whether it stands in a [...] class, and whether it closes that. A first ] does not."""
+    in_class = is_first = False
+    for token in _TOKEN.findall(pattern):
+        closes = in_class and token == "]" and not is_first
+        yield token, in_class, closes
+        is_first = not in_class and token in ("[", "[^")
+        in_class = is_first or (in_class and not closes)
+
+
 def _respelled(pattern: str, *, java: bool) -> str:
     start = re.match(r"\(\?([ims]+)\)", pattern)
-    flags, in_class, is_first, written = start[1] if start else "", False, False, []
+    flags, written = start[1] if start else "", []
     operators = {"{": r"\{", "}": r"\}", "]": r"\]"}
     if java:
         operators |= {"(?i:": "(?iu:"} | ({} if "s" in flags else {".": r"[^\n]"})
         operators |= {"^": r"(?<![^\n])"} if "m" in flags else {"$": r"\z"}
-    for token in _TOKEN.findall(pattern[start.end() if start else 0 :]):
-        opens = not in_class and token in ("[", "[^")
+    for token, in_class, closes in _tokens(pattern[start.end() if start else 0 :]):
         if token[0] == "\\":
             written.append(_respelled_escape(token, java=java, in_class=in_class))
         elif token.startswith("[:"):
             written.append(_NAMED_CLASSES[token[2:-2]])
         elif in_class:
-            in_class = token != "]" or is_first
-            written.append(re.sub(r"([\[\]&])", r"\\\1", token) if in_class else token)
+            written.append(token if closes else re.sub(r"([\[\]&])", r"\\\1", token))
         else:
-            in_class = token[0] == "["
             written.append("(" if token.endswith(">") and len(token) > 1 else operators.get(token, token))
-        is_first = opens
     flags = flags.replace("i", "iu").replace("m", "md") if java else flags
     return (f"(?{flags})" if flags else "") + "".join(written)
 
@@ -122,11 +129,10 @@ class _Repeats:
 @lru_cache(maxsize=4096)
 def group_count(pattern: str) -> int:
     """How many groups the pattern captures. Raises `CellError` unless both engines can read it alike."""
-    python, in_class, is_first, previous = [], False, False, ""
-    tokens = _TOKEN.findall(re.sub(r"^\(\?[ims]+\)", "", pattern))
+    python, previous = [], ""
+    tokens = list(_tokens(re.sub(r"^\(\?[ims]+\)", "", pattern)))
     repeats = _Repeats()
-    for token in tokens:
-        opens = not in_class and token in ("[", "[^")
+    for token, in_class, _ in tokens:
         if token[0] == "\\" and len(token) > 1:
             if in_class and token[1] in "bBAzZ":
                 raise _refuse(f"{token} inside [...]", "Put it outside the brackets.")
@@ -136,15 +142,13 @@ def group_count(pattern: str) -> int:
                 raise _refuse(token, "Write one such as [[:alpha:]], or list the characters.")
             python.append("\\w")
         elif in_class:
-            in_class = token != "]" or is_first
             python.append(token)
             if token == previous == "&":
                 raise _refuse("&& inside [...]", "List the characters, as in [b-df-h].")
         else:
             python.append(_operator(token))
             repeats.note(token, previous)
-            in_class = token[0] == "["
-        previous, is_first = token, opens
+        previous = token
     try:
         with warnings.catch_warnings(action="ignore"):
             groups = re.compile("".join(python)).groups
@@ -152,7 +156,7 @@ def group_count(pattern: str) -> int:
         raise CellError(
             f"it is not a valid pattern ({getattr(error, 'msg', 'it nests too deep')})."
         ) from None
-    properties = sorted({token for token in tokens if token.startswith(("\\p", "\\P"))})
+    properties = sorted({token for token, *_ in tokens if token.startswith(("\\p", "\\P"))})
     if properties or pattern.count("{") > FEW_COUNTS:
         _ask_duckdb(pattern, properties)
     return groups
