@@ -53,8 +53,9 @@ def refuse_node(node: "exp.Expr") -> None:
         raise CellError(f'nothing equals null or differs from it, so this never holds. Write "{test}".')
     if isinstance(node, exp.BitwiseAnd) and any(side.is_string for side in operands):
         raise CellError("& does not join texts in SQL. Write a || b, or concat(a, b).")
-    is_bracketed = isinstance(node, exp.Array) and len(operands) == 1
-    if is_bracketed and isinstance(operands[0], exp.Column | exp.Abs) and isinstance(node.parent, exp.Binary):
+    inner = operands[0] if isinstance(node, exp.Array) and len(operands) == 1 else None
+    is_name = isinstance(inner, exp.Column | exp.Abs) and isinstance(node.parent, exp.Binary)
+    if is_name or isinstance(inner, exp.Parameter):
         raise CellError(
             "square brackets make a list in SQL. Write a column's name bare, or in double quotes."
         )

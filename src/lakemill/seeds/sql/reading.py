@@ -59,8 +59,6 @@ def read_expression(cell: str) -> Expression:
             raise CellError(
                 "it may not hold a query. To use another table, use references, lookup or a join."
             )
-        if isinstance(node, exp.Parameter) and isinstance(node.parent, exp.Array):
-            raise CellError("square brackets make a list in SQL. Write a column's name bare, with no @.")
         if isinstance(node, exp.Placeholder | exp.Parameter):
             raise CellError("it may not hold a parameter. Write the value itself.")
         habits.refuse_node(node)
