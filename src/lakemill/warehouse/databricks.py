@@ -16,7 +16,7 @@ from urllib.request import getproxies
 from lakemill.errors import UsageError
 from lakemill.project import Project
 from lakemill.warehouse.base import Secret, Warehouse, WarehouseError
-from lakemill.warehouse.traits import DATABRICKS
+from lakemill.warehouse.traits import DATABRICKS, DATABRICKS_TYPES
 from lakemill.warehouse.vacuum import vacuum
 from lakemill.warehouse.volumes import Transfer
 
@@ -29,14 +29,6 @@ BATCH_ROWS = 100_000
 CONNECT_SECONDS = 600
 KNOCK_SECONDS = 20
 SESSION = {"spark.sql.session.timeZone": "UTC", "ansi_mode": "true"}
-SQL_TYPES = {
-    "text": "string",
-    "json": "string",
-    "integer": "bigint",
-    "list": "array<string>",
-    "timestamp": "timestamp_ntz",
-    "timestamptz": "timestamp",
-}
 CANONICAL = {
     "string": "text",
     "array<string>": "list",
@@ -276,7 +268,7 @@ class DatabricksWarehouse(Warehouse):
         return "'" + RISKY.sub(lambda found: f"\\u{ord(found[0]):04x}", escaped) + "'"
 
     def sql_type(self, type_: str) -> str:
-        return SQL_TYPES.get(type_, type_)
+        return DATABRICKS_TYPES.get(type_, type_)
 
     def sql_search(self, text: str, pattern: str) -> str:
         return f"regexp_like({text}, {pattern})"

@@ -16,14 +16,13 @@ from lakemill.errors import UsageError
 from lakemill.warehouse.base import Warehouse, WarehouseError
 from lakemill.warehouse.lock import wait_seconds
 from lakemill.warehouse.sandbox import SANDBOX
-from lakemill.warehouse.traits import DUCKDB
+from lakemill.warehouse.traits import DUCKDB, DUCKDB_TYPES
 
 BATCH_ROWS = 100_000
 OPEN_WAIT_SECONDS = 20
 # How POSIX and Windows say that another process has the file.
 IN_USE = ("Could not set lock", "another process")
 HEADER_BYTES = 12_288
-SQL_TYPES = {"text": "varchar", "json": "varchar", "integer": "bigint", "binary": "blob", "list": "varchar[]"}
 CANONICAL = {
     "varchar": "text",
     "varchar[]": "list",
@@ -120,7 +119,12 @@ class DuckWarehouse(Warehouse):
                 yield pa.RecordBatch.from_pylist([])
                 return
             reader = result.to_arrow_reader(BATCH_ROWS)
-            yield next(reader, pa.RecordBatch.from_pylist([], schema=reader.schema))
+            if (first := next(reader, None)) is None:
+                # Making it from a Python list would import pandas.
+                first = pa.record_batch(
+                    [pa.nulls(0, type_) for type_ in reader.schema.types], schema=reader.schema
+                )
+            yield first
             yield from reader
 
     @contextmanager
@@ -150,7 +154,7 @@ class DuckWarehouse(Warehouse):
         return "'" + text.replace("'", "''") + "'"
 
     def sql_type(self, type_: str) -> str:
-        return SQL_TYPES.get(type_, type_)
+        return DUCKDB_TYPES.get(type_, type_)
 
     def sql_search(self, text: str, pattern: str) -> str:
         return f"regexp_matches({text}, {pattern})"

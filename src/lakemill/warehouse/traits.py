@@ -21,6 +21,23 @@ class Traits:
 DUCKDB = Traits("duckdb", has_transactions=True, is_embedded=True, has_workspace=False)
 DATABRICKS = Traits("databricks", has_transactions=False, is_embedded=False, has_workspace=True)
 
+# The canonical types that an engine spells otherwise.
+DUCKDB_TYPES = {
+    "text": "varchar",
+    "json": "varchar",
+    "integer": "bigint",
+    "binary": "blob",
+    "list": "varchar[]",
+}
+DATABRICKS_TYPES = {
+    "text": "string",
+    "json": "string",
+    "integer": "bigint",
+    "list": "array<string>",
+    "timestamp": "timestamp_ntz",
+    "timestamptz": "timestamp",
+}
+
 
 def traits(project: Project) -> Traits:
     return DUCKDB if project.target == LOCAL else DATABRICKS

@@ -5,25 +5,11 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from lakemill.seeds.cells import CellError, type_family
+from lakemill.warehouse.traits import DATABRICKS_TYPES, DUCKDB_TYPES
 
 # How tightly an expression's outermost operator binds.
 OR, AND, NOT, COMPARISON, CONCATENATION, SUM, PRODUCT, ATOM = range(8)
 MAX_SQL = 200_000
-DUCKDB_TYPES = {
-    "text": "varchar",
-    "json": "varchar",
-    "integer": "bigint",
-    "binary": "blob",
-    "list": "varchar[]",
-}
-DATABRICKS_TYPES = {
-    "text": "string",
-    "json": "string",
-    "integer": "bigint",
-    "list": "array<string>",
-    "timestamp": "timestamp_ntz",
-    "timestamptz": "timestamp",
-}
 # Line breaks would be indented; the rest is Jinja, Spark's variables and the connector's parameters.
 _RISKY = re.compile(r"([\x00-\x1f\x7f-\xa0\u2028\u2029]|(?<=[{$])\{|\{(?=[%#])|%(?=[(s]))")
 _RAISED = re.compile(r"then error\('A [^']+'\) end\)")
